@@ -88,7 +88,7 @@ def ep(kernel: Kernel, likelihood: Bernoulli, X: Array, y: Array, start: Sites |
         scale=fitted.scale[0],
         sites=solution.sites,
         log_evidence=float(ep_evidence(likelihood, y[None], solution.sites, fitted)[0]),
-        convergence=solution.record(),
+        convergence=solution.record(factorisations_per_step=2),
     )
     vars(posterior)["chol"] = fitted.chols[0]
     return posterior

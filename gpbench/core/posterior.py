@@ -18,7 +18,7 @@ class Convergence:
 
     converged: bool = True
     iterations: int = 0
-    factorisations: int = 0
+    factorisations: int = 0  # Cholesky factors and triangular inverses, which cost n³/3 each
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)

@@ -29,9 +29,9 @@ class Solution(NamedTuple):
     converged: Array
     iterations: Array
 
-    def record(self) -> Convergence:
+    def record(self, factorisations_per_step: int = 1) -> Convergence:
         steps = int(self.iterations.max())
-        return Convergence(bool(self.converged.all()), steps, factorisations=steps + 1)
+        return Convergence(bool(self.converged.all()), steps, factorisations_per_step * (steps + 1))
 
 
 class GramConditional:

@@ -1,0 +1,1 @@
+"""Running experiments, and the results tree that they fill."""

@@ -1,0 +1,102 @@
+"""SBC from Python."""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from gpbench.core.kernels import Kernel, SquaredExponential
+from gpbench.core.likelihoods import LINKS
+from gpbench.core.linalg import as_rows
+from gpbench.errors import InputError, unknown
+from gpbench.sbc.diagnosis import Calibration
+from gpbench.sbc.methods import METHODS, Method
+from gpbench.sbc.outside import outside_method
+from gpbench.sbc.problem import Prior, Problem, grid
+from gpbench.sbc.ranking import rank
+from gpbench.workers import Workers
+
+
+def find_method(method: str | Method | Callable[..., Any]) -> Method:
+    if isinstance(method, Method):
+        return method
+    if not isinstance(method, str) or ":" in method:
+        return outside_method(method)
+    if method.lower() not in METHODS:
+        raise unknown("method", method, [*METHODS, "package.module:function"])
+    return METHODS[method.lower()]
+
+
+def run(
+    problem: Problem, methods: list[Any], replications: int, workers: Workers, alpha: float = 0.05
+) -> list[Calibration]:
+    found = [find_method(method) for method in methods]
+    rankings = rank(problem, found, replications, workers)
+    return [Calibration(method.name, problem, ranking, alpha) for method, ranking in zip(found, rankings)]
+
+
+def with_unit_defaults(kernel: Kernel, X: Any, **defaults: float) -> Kernel:
+    """A prior can't take its values from data, so whatever is unset becomes its given default, or else 1."""
+
+    def filled(leaf: Any) -> Kernel:
+        settings = leaf.settings()
+        unset = [
+            name for name in ("lengthscale", "variance", "period", "alpha", "bias") if settings.get(name, 0) is None
+        ]
+        return leaf.replace(**{name: defaults.get(name, 1.0) for name in unset})
+
+    return kernel.map_leaves(filled).started(X, 1.0)
+
+
+def calibrate(
+    method: str | Callable[..., Any],
+    *,
+    noise_variance: float | None = None,
+    link: str | None = None,
+    classes: int = 3,
+    kernel: Kernel | None = None,
+    X: Any = None,
+    X_test: Any = None,
+    replications: int = 1000,
+    draws: int = 50,
+    log_likelihood: bool | None = None,
+    alpha: float = 0.05,
+    seed: int = 0,
+    jobs: int | None = 1,
+    scheduler: str | None = None,
+    checkpoints: str | Path | None = None,
+) -> Calibration:
+    """Test a method: a built-in one's name, "package.module:function", or a function of (X, y, X_test, prior, rng).
+
+    Give `noise_variance` for regression, or `link` ("probit", "logit" or "softmax") for classification. The default
+    design is the thesis's: 25 points on [-2, 2], a test input at 0, and SE with ℓ = 1 and variance 1.
+    """
+    if (noise_variance is None) == (link is None):
+        raise InputError('Give either noise_variance, for regression, or link, such as "probit", for classification.')
+    if link not in (None, "softmax", *LINKS):
+        raise unknown("link", link, [*LINKS, "softmax"])
+    if noise_variance is not None and not 0 < noise_variance < np.inf:
+        raise InputError("noise_variance must be positive and finite.")
+    if replications < 2 or draws < 1 or classes < 2 or not 0 < alpha < 1:
+        raise InputError("SBC needs at least 2 replications, 1 draw and 2 classes, and an alpha between 0 and 1.")
+    X = grid(2, 25) if X is None else as_rows(X)
+    X_test = np.zeros((1, X.shape[1])) if X_test is None else as_rows(X_test)
+    if X.shape[1] != X_test.shape[1] or not (X.size and X_test.size and np.isfinite(np.vstack([X, X_test])).all()):
+        raise InputError("X and X_test need the same columns, at least one row each, and finite values.")
+    prior = Prior(
+        with_unit_defaults(kernel or SquaredExponential(), X), noise_variance, link, classes if link == "softmax" else 2
+    )
+    outside = callable(method) or ":" in method
+    problem = Problem(prior, X, X_test, draws, outside if log_likelihood is None else log_likelihood, seed)
+    workers = Workers(jobs, scheduler, None if checkpoints is None else Path(checkpoints))
+    return run(problem, [method], replications, workers, alpha)[0]
+
+
+def assert_calibrated(method: str | Callable[..., Any], *, alpha: float = 0.001, **options: Any) -> Calibration:
+    """For a test suite: takes `calibrate`'s options, and fails with the verdict. Right code fails for 1 seed in 1,000."""
+    __tracebackhide__ = True
+    result = calibrate(method, alpha=alpha, **options)
+    if not result.calibrated:
+        raise AssertionError(repr(result))
+    return result
