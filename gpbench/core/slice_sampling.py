@@ -1,40 +1,44 @@
 """Elliptical slice sampling (Murray, Adams and MacKay, 2010): exact in the limit, and so the gold standard."""
 
-from collections.abc import Iterator
-from itertools import islice
+from collections.abc import Callable, Iterator
 
 import numpy as np
 
 from gpbench.core.likelihoods import Likelihood
 from gpbench.core.linalg import Array
 
-LONGEST_PILOT = 6400
+PILOT_LENGTH = 100
+LONGEST_STRIDE = 256
+WATCHED_CHAINS = 32
 
 
-def _chains(root: Array, likelihood: Likelihood, y: Array, classes: int, rng: np.random.Generator) -> Iterator[Array]:
-    """States (B, m[, C]) of one chain for each row of y (B, n). The prior is root rootᵀ; its first n rows are seen."""
-    count, seen = y.shape
+def advance(w: Array, log_likelihood: Callable[[Array, Array], Array], steps: int, rng: np.random.Generator) -> Array:
+    """Move chains w (B, r), whose prior is N(0, I), by `steps` steps each.
 
-    def from_prior() -> Array:
-        if classes:
-            return root @ rng.standard_normal((count, root.shape[1], classes))
-        return rng.standard_normal((count, root.shape[1])) @ root.T
-
-    f = from_prior()
-    height = likelihood.log_density(y, f[:, :seen]).sum(axis=1)
-    while True:
-        other, level = from_prior(), height - rng.exponential(size=count)
-        angle = rng.uniform(0, 2 * np.pi, count)
-        low, high, active, f = angle - 2 * np.pi, angle, np.arange(count), f.copy()
-        while len(active):
-            turn = angle.reshape(-1, *[1] * (f.ndim - 1))
-            proposal = f[active] * np.cos(turn) + other[active] * np.sin(turn)
-            reached = likelihood.log_density(y[active], proposal[:, :seen]).sum(axis=1)
-            inside = reached >= level[active]
-            f[active[inside]], height[active[inside]] = proposal[inside], reached[inside]
-            low, high = np.where(angle < 0, angle, low)[~inside], np.where(angle < 0, high, angle)[~inside]
-            active, angle = active[~inside], rng.uniform(low, high)
-        yield f
+    Each pass tries one angle for every chain. One that accepts starts its next ellipse without waiting for the rest.
+    """
+    chains, final = np.arange(len(w)), np.empty_like(w)
+    w, other, left, height = w.copy(), np.empty_like(w), np.full(len(w), steps), log_likelihood(chains, w)
+    (level, low, high, angle), moved = np.empty((4, len(w))), np.ones(len(w), bool)
+    while len(chains):
+        count = int(moved.sum())
+        other[moved], level[moved] = (
+            rng.standard_normal((count, w.shape[1])),
+            height[moved] - rng.exponential(size=count),
+        )
+        angle[moved] = high[moved] = rng.uniform(0, 2 * np.pi, count)
+        low[moved] = high[moved] - 2 * np.pi
+        proposal = w * np.cos(angle)[:, None] + other * np.sin(angle)[:, None]
+        height = log_likelihood(chains, proposal)
+        moved = height >= level
+        w[moved], left = proposal[moved], left - moved
+        low, high = np.where(angle < 0, angle, low), np.where(angle < 0, high, angle)
+        angle = low + (high - low) * rng.random(len(chains))
+        if not left.all():
+            final[chains[left == 0]] = w[left == 0]
+            state = (chains, w, other, height, level, low, high, angle, moved, left)
+            chains, w, other, height, level, low, high, angle, moved, left = (each[left > 0] for each in state)
+    return final
 
 
 def autocorrelation_time(trace: Array) -> float:
@@ -50,16 +54,32 @@ def autocorrelation_time(trace: Array) -> float:
 def slice_sample(
     root: Array, likelihood: Likelihood, y: Array, draws: int, rng: np.random.Generator, classes: int = 0
 ) -> tuple[Iterator[Array], int, bool]:
-    """Nearly independent draws, the thinning that makes them so, and whether the chains were seen to mix.
+    """Nearly independent draws (B, m[, C]), the thinning that makes them so, and whether the chains were seen to mix.
 
-    A pilot run, which is also the burn-in, doubles until it is 20 autocorrelation times long.
+    Each row of y (B, n) has one chain. The prior is root rootᵀ, whose first n rows are observed. A pilot run on some
+    of the chains lengthens its stride until it is 20 autocorrelation times long.
     """
-    chains, steps = _chains(root, likelihood, y, classes, rng), 100
-    watched = np.linspace(0, len(root) - 1, min(len(root), 16)).astype(int)
+
+    def latent(w: Array, rows: Array = root) -> Array:
+        return rows @ w.reshape(len(w), -1, classes) if classes else w @ rows.T
+
+    def log_likelihood(chains: Array, w: Array) -> Array:
+        return likelihood.log_density(y[chains], latent(w, root[: y.shape[1]])).sum(axis=1)
+
+    def states(w: Array, stride: int, count: int) -> Iterator[Array]:
+        for _ in range(count):
+            yield (w := advance(w, log_likelihood, stride, rng))
+
+    start, stride = rng.standard_normal((len(y), root.shape[1] * (classes or 1))), 4
+    pilot = [start[:WATCHED_CHAINS]]
     while True:
-        trace = np.array([f[:32, watched].reshape(min(len(f), 32), -1) for f in islice(chains, steps)])
-        time = autocorrelation_time(trace)
-        if (mixed := steps >= 20 * time) or steps >= LONGEST_PILOT:
-            thinning = int(np.ceil(time))
-            return islice(chains, thinning - 1, thinning * draws, thinning), thinning, mixed
-        steps *= 2
+        pilot = list(states(pilot[-1], stride, PILOT_LENGTH))
+        watched = [
+            np.column_stack([latent(w).reshape(len(w), -1), log_likelihood(np.arange(len(w)), w)]) for w in pilot
+        ]
+        time = autocorrelation_time(np.array(watched))
+        if (mixed := 20 * time <= PILOT_LENGTH) or stride >= LONGEST_STRIDE:
+            thinning = int(np.ceil(time * stride))
+            burnt_in = advance(start, log_likelihood, 10 * thinning, rng)
+            return map(latent, states(burnt_in, thinning, draws)), thinning, mixed
+        stride *= 4

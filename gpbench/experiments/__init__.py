@@ -27,6 +27,10 @@ EXPERIMENTS = {
     "multiclass": Entry("Joint softmax Laplace, and its linear case"),
     "sbc-gpr": Entry("Calibration of GP regression, ours or yours", (19,)),
     "sbc-gpc": Entry("Calibration of GP classification, ours or yours", (20, 21), ({}, {"range": 30})),
+    "calibration-map": Entry("When Laplace is good enough"),
+    "sbc-power": Entry("The replications needed to see an error"),
+    "sbc-hyperparameters": Entry("Plugging in hyperparameters against integrating"),
+    "sbc-planted": Entry("Planted bugs, and the shapes that they leave"),
 }
 
 

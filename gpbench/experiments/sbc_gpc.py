@@ -102,10 +102,11 @@ def _finding(printed: Array, corrected: Array, large: Calibration) -> Figure:
     figure, axes = plots.panels(1, 3, size=(3.6, 3))
     ranks, summary = large.ranks["latent"], large.quantities["latent"]
     small = [summarise(each, 50) for each in (printed, corrected)]
+    coverage = f"{summary['coverage_95']:.1%} ± {100 * summary['coverage_95_se']:.1f}"
     titles = (
         f"Laplace as printed, 200 data sets\n{small[0]['extreme_share']:.0%} of ranks are 0 or 50",
-        f"Laplace corrected, the same 200\n{small[1]['extreme_share']:.0%} are; uniformity p = {small[1]['p_value']:.2f}",
-        f"Laplace corrected, {len(ranks):,} data sets\n95% intervals cover {summary['coverage_95']:.1%} ± {100 * summary['coverage_95_se']:.1f}",
+        f"Laplace corrected, the same 200\n{small[1]['extreme_share']:.0%} are; p = {small[1]['p_value']:.2g}",
+        f"Laplace corrected, {len(ranks):,} data sets\n95% intervals cover {coverage}",
     )
     for panel, each, title, colour in zip(
         axes, (printed, corrected, ranks), titles, (plots.ORANGE, plots.BLUE, plots.BLUE)

@@ -94,7 +94,7 @@ def calibrate(
 
 
 def assert_calibrated(method: str | Callable[..., Any], *, alpha: float = 0.001, **options: Any) -> Calibration:
-    """For a test suite: takes `calibrate`'s options, and fails with the verdict. Right code fails for 1 seed in 1,000."""
+    """For tests: takes `calibrate`'s options, and fails with the verdict. One seed in 1,000 fails by luck."""
     __tracebackhide__ = True
     result = calibrate(method, alpha=alpha, **options)
     if not result.calibrated:

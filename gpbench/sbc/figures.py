@@ -16,12 +16,12 @@ MOST_ROWS = 12
 
 def bin_edges(draws: int, count: int) -> Array:
     """Whole ranks to a bin. Where the widths can't all be equal, each bin is read against its own expectation."""
-    bins = min(draws + 1, 17 if count < 5000 else 51)
+    bins = min(draws + 1, 17 if count < 500_000 else 51)
     return np.linspace(0, draws + 1, bins + 1).round().astype(int)
 
 
 def histogram(axes: Axes, ranks: Array, draws: int, colour: str = plots.BLUE) -> None:
-    edges = bin_edges(draws, len(ranks))
+    edges, axes.use_sticky_edges = bin_edges(draws, len(ranks)), False
     counts = np.diff(np.array([0, *uniformity.counts_below(ranks, draws), len(ranks)])[edges])
     shares = np.diff(edges) / (draws + 1)
     low, high = np.array(stats.binom.interval(0.99, len(ranks), shares)) / (len(ranks) * shares)

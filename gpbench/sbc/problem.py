@@ -57,7 +57,7 @@ class Problem:
 
     @cached_property
     def root(self) -> Array:
-        """F with K = F Fᵀ over `inputs`, at K's numerical rank. Labels can't resolve as fine a detail as targets can."""
+        """F with K = F Fᵀ over `inputs`, at K's numerical rank. Labels resolve less detail than targets do."""
         return square_root(self.prior.kernel(self.inputs), 1e-9 if self.prior.link else 1e-13)
 
     @property
@@ -80,7 +80,7 @@ class Problem:
         return self.prior.likelihood.log_density(y[:, None], f[:, :, : len(self.X)]).sum(axis=2)
 
     def ranked(self, f: Array) -> Array:
-        """The latent values (..., m) to rank, out of those at `inputs`. Of several classes, the first stands for all."""
+        """The latent values (..., m) to rank, out of those at `inputs`. Of several classes, the first is ranked."""
         return (f[..., 0] if self.prior.latent_shape else f)[..., len(self.X) :]
 
 

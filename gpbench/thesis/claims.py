@@ -87,7 +87,7 @@ MAPS, GPR, GPC = ("variance-maps",), ("sbc-gpr",), ("sbc-gpc",)
 # fmt: off
 CLAIMS = [
     Claim(1, "3.5", "The three regression models agree on linear data, and only the GP follows the sine", (
-        Condition("on fresh linear data, the worst model's RMSE ÷ the best's", REGRESSION, "line_rmse_ratio", below=1.05),
+        Condition("on fresh linear data, the worst RMSE ÷ the best", REGRESSION, "line_rmse_ratio", below=1.05),
         Condition("on fresh sine data, the GP's RMSE ÷ the better line's", REGRESSION, "sine_rmse_ratio", below=0.5),
     )),
     Claim(2, "3.5", "On Advertising the GP captures local deviations slightly better", (

@@ -1,0 +1,1 @@
+"""Other libraries' GPs as SBC methods, to run and to copy. gpbench itself needs neither GPy nor GPyTorch."""
