@@ -40,6 +40,10 @@ class Likelihood(Tunable, ABC):
     def expected_log_density(self, y: Array, mean: Array, variance: Array, rng: Random) -> Expectation:
         """Σ_i E log p(y_i | f_i) under independent Gaussians. Moments have shape (n, outputs)."""
 
+    def at(self, rows: Any) -> Self:
+        """The likelihood of some of the training rows."""
+        return self
+
     def started(self, variance: float) -> Self:
         return self._started({"noise_variance": 0.1 * variance})
 
@@ -58,6 +62,9 @@ class Gaussian(Likelihood):
         super().__init__(noise_variance=noise_variance)
         if np.ndim(self.noise_variance):
             self._free = []
+
+    def at(self, rows: Any) -> Self:
+        return type(self)(self.noise_variance[rows]) if np.ndim(self.noise_variance) else self
 
     def chain(self, log_noise_gradient: Any) -> Array:
         """dL/dlog σ² as a gradient for `theta`, which is empty when the noise is fixed."""

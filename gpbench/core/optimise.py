@@ -5,7 +5,6 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from gpbench.core.kernels import Kernel
 from gpbench.core.likelihoods import Likelihood
 from gpbench.core.linalg import Array
 from gpbench.core.posterior import Convergence
@@ -21,7 +20,7 @@ class Optimum(NamedTuple):
 
 
 def maximise(
-    objective: Objective, start: Array, bounds: Array, rows: int, tolerance: float = 1e-9, max_iterations: int = 500
+    objective: Objective, start: Array, bounds: Array, rows: int, tolerance: float = 1e-9, max_iterations: int = 2000
 ) -> Optimum:
     """L-BFGS-B, until a step gains under `tolerance` nats a row.
 
@@ -54,14 +53,14 @@ def maximise(
 
 
 class Tuned(NamedTuple):
-    kernel: Kernel
+    kernel: Any  # or inducing inputs, which hold one
     likelihood: Any
     convergence: Convergence = Convergence()
 
 
 def tune(
     infer: Callable[..., Any],
-    kernel: Kernel,
+    kernel: Any,
     likelihood: Likelihood,
     X: Array,
     y: Array,
@@ -77,10 +76,10 @@ def tune(
     kernel, *shorter = starts.values()
     if shorter:
         few = np.random.default_rng(0).permutation(len(X))[:500] if X.shape[1] > 2 else slice(None)
-        kernel = max(starts.values(), key=lambda start: infer(start, likelihood, X[few], y[few]).log_evidence)
+        kernel = max(starts.values(), key=lambda start: infer(start, likelihood.at(few), X[few], y[few]).log_evidence)
     split, warm = len(kernel.theta), {}
 
-    def unpack(theta: Array) -> tuple[Kernel, Likelihood]:
+    def unpack(theta: Array) -> tuple[Any, Likelihood]:
         return kernel.with_theta(theta[:split]), likelihood.with_theta(theta[split:])
 
     def evidence(theta: Array) -> tuple[float, Array]:

@@ -31,6 +31,12 @@ EXPERIMENTS = {
     "sbc-power": Entry("The replications needed to see an error"),
     "sbc-hyperparameters": Entry("Plugging in hyperparameters against integrating"),
     "sbc-planted": Entry("Planted bugs, and the shapes that they leave"),
+    "sbc-sparse": Entry("The calibration of VFE and FITC against M"),
+    "kernel-zoo": Entry("Kernels, their draws, and a forecast of CO2"),
+    "weight-space": Entry("Polynomial bases, and the primal and dual solutions"),
+    "neal-limit": Entry("Wide networks become a GP"),
+    "sparse": Entry("VFE and FITC on Snelson's data"),
+    "scaling": Entry("Time and memory against the number of rows"),
 }
 
 

@@ -14,6 +14,7 @@ from gpbench.experiments.base import Result, option, scale
 from gpbench.experiments.sbc_shared import METHOD_HELP, SbcSettings, calibrate
 from gpbench.sbc.diagnosis import summarise
 from gpbench.sbc.figures import ecdf_difference, histogram
+from gpbench.sbc.methods import sparse_method
 from gpbench.sbc.problem import Problem
 from gpbench.thesis import listings
 from gpbench.thesis.reported import reported
@@ -24,11 +25,13 @@ class Settings(SbcSettings):
     lengthscale: float = scale(0.5, "The kernel's ℓ.")
     method: list[str] = option(["exact"], METHOD_HELP.format("exact, vfe, fitc"))
     noise_sd: float = option(0.15, "The noise's sd.", 1e-4, 1e6)
+    inducing: int = option(10, "Inducing inputs, for vfe and fitc.", 1, 2000)
 
 
 def run(settings: Settings, workers: Workers) -> Result:
     problem = settings.problem(noise_variance=settings.noise_sd**2)
-    result, found = calibrate(settings, problem, workers, "fig19-ranks" if "exact" in settings.method else "ranks")
+    methods = [sparse_method(name, settings.inducing) if name in ("vfe", "fitc") else name for name in settings.method]
+    result, found = calibrate(settings, problem, workers, "fig19-ranks" if "exact" in methods else "ranks", methods)
     if settings.as_in_thesis and "exact" in found:
         ranks = result.arrays["ranks_exact_as_printed"] = _replay(problem)
         result.metrics |= {"as_printed": {"exact": summarise(ranks, 50)}, "reported": reported("sbc-gpr")}

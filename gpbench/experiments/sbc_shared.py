@@ -76,9 +76,9 @@ class SbcSettings(Parameters):
 
 
 def calibrate(
-    settings: SbcSettings, problem: Problem, workers: Workers, figure: str
+    settings: SbcSettings, problem: Problem, workers: Workers, figure: str, methods: list[Any] | None = None
 ) -> tuple[Result, dict[str, Calibration]]:
-    found = api.run(problem, settings.method, settings.replications, workers)
+    found = api.run(problem, methods or settings.method, settings.replications, workers)
     arrays = {}
     for index, each in enumerate(found):
         stems = [re.sub(r"[^\w.-]+", "_", other.name)[:100].lower() for other in found]

@@ -91,6 +91,8 @@ class Calibration:
         slope, curve = ((shares @ shape - shape.mean()) / (shape.std() or 1) for shape in (offset, offset**2))
         if abs(slope) > abs(curve):
             return "biased down" if slope > 0 else "biased up"  # high ranks: the truth lies above the draws
+        if (curve > 0) != (self.coverage_95 < 0.95):
+            return "wrong in shape"
         return "overconfident" if curve > 0 else "underconfident"
 
     @cached_property

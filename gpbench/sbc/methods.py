@@ -10,11 +10,13 @@ import numpy as np
 from gpbench.core import stacks
 from gpbench.core.ep import ep_sites
 from gpbench.core.exact import exact
+from gpbench.core.inducing import Inducing
 from gpbench.core.laplace import find_mode, laplace_sites
 from gpbench.core.linalg import Array, blocks, square_root
 from gpbench.core.sites import FeaturePrior
 from gpbench.core.slice_sampling import slice_sample
 from gpbench.core.softmax import SoftmaxFeaturePrior
+from gpbench.core.sparse import fitc, vfe
 from gpbench.sbc.problem import Problem
 
 SAMPLER_DRAWS = 199  # so that 95% of the ranks is a whole number of them
@@ -67,6 +69,21 @@ def regression(infer: Callable[..., Any], problem: Problem, y: Array, rng: np.ra
     return from_moments(problem, y, mean.T, covariance, rng)
 
 
+def sparse_method(name: str, count: int) -> Method:
+    """VFE or FITC, with inducing inputs at `count` training inputs spread evenly through the design."""
+    return Method(
+        name,
+        partial(regression, partial(_sparse, {"vfe": vfe, "fitc": fitc}[name], count)),
+        links=(None,),
+        fingerprint=str(count),
+    )
+
+
+def _sparse(infer: Callable[..., Any], count: int, kernel: Any, likelihood: Any, X: Array, y: Array) -> Any:
+    chosen = np.unique(((np.arange(count) + 0.5) * len(X) / count).astype(int))
+    return infer(Inducing(kernel, X[chosen]), likelihood, X, y)
+
+
 def _binary(solve: Callable[..., Any], problem: Problem, y: Array, rng: np.random.Generator) -> Belief:
     seen, unseen = map(FeaturePrior, np.split(problem.root, [len(problem.X)]))
     solution = solve(seen, problem.prior.likelihood, y)
@@ -117,6 +134,8 @@ METHODS = {
     method.name: method
     for method in (
         Method("exact", partial(regression, exact), links=(None,), task_size=50_000),
+        sparse_method("vfe", 10),
+        sparse_method("fitc", 10),
         Method("laplace", partial(_binary, laplace_sites), links=("probit", "logit")),
         Method("ep", partial(_binary, ep_sites), links=("probit", "logit")),
         Method("softmax", _softmax, links=("softmax",), task_size=1000),

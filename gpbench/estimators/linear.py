@@ -1,0 +1,78 @@
+"""The linear baselines. They standardise the columns, so that units don't matter."""
+
+from typing import Any, Self
+
+import numpy as np
+
+from gpbench.core.likelihoods import Gaussian, Logit, Softmax
+from gpbench.core.linalg import Array
+from gpbench.core.linear import bayesian_linear, bayesian_logistic, least_squares
+from gpbench.core.parameters import column_units
+from gpbench.estimators.base import Classifier, Estimator, Regressor
+from gpbench.estimators.gp import some_rows
+
+
+class Standardising(Estimator):
+    """A model whose posterior takes standardised inputs."""
+
+    def _standardised(self, X: Array) -> Array:
+        self.x_offset_, self.x_scale_ = X[0] + (X - X[0]).mean(axis=0), column_units(X)
+        return (X - self.x_offset_) / self.x_scale_
+
+    def _inputs(self, X: Any) -> Array:
+        return (super()._inputs(X) - self.x_offset_) / self.x_scale_
+
+
+class LinearModel(Standardising):
+    @property
+    def coef_(self) -> Array:
+        """In the data's units."""
+        return self.posterior_.coefficients[..., 1:] / self.x_scale_
+
+    @property
+    def intercept_(self) -> Any:
+        return getattr(self, "y_offset_", 0.0) + self.posterior_.coefficients[..., 0] - self.coef_ @ self.x_offset_
+
+
+class LeastSquares(Regressor, LinearModel):
+    """Ordinary least squares, with its classical standard errors."""
+
+    def fit(self, X: Any, y: Any) -> Self:
+        X, y, _ = self._regression_data(X, y)
+        posterior = least_squares(self._standardised(X), y)
+        self._keep(posterior, Gaussian(posterior.noise_variance))
+        return self
+
+
+class BayesianLinearRegression(Regressor, LinearModel):
+    """The prior on the standardised weights is N(0, prior_variance · I). Variances left None maximise the evidence."""
+
+    def __init__(self, prior_variance: float | None = None, noise_variance: float | None = None) -> None:
+        self.prior_variance = prior_variance
+        self.noise_variance = noise_variance
+
+    def fit(self, X: Any, y: Any) -> Self:
+        X, y, _ = self._regression_data(X, y)
+        posterior = bayesian_linear(self._standardised(X), y, self.prior_variance, self.noise_variance)
+        self._keep(posterior, Gaussian(posterior.noise_variance))
+        return self
+
+
+class BayesianLogisticRegression(Classifier, LinearModel):
+    """Logistic or softmax regression by Laplace. A `prior_variance` of None takes the best evidence on a grid."""
+
+    def __init__(self, prior_variance: float | None = None) -> None:
+        self.prior_variance = prior_variance
+
+    def fit(self, X: Any, y: Any) -> Self:
+        X, y = self._classification_data(X, y)
+        X, likelihood = self._standardised(X), Logit() if len(self.classes_) == 2 else Softmax()
+        variance = self.prior_variance
+        if variance is None:
+            rows = some_rows(y, 5000, np.random.default_rng(0))
+            variance = max(
+                (0.03, 0.3, 1.0, 3.0, 30.0),
+                key=lambda v: bayesian_logistic(likelihood, X[rows], y[rows], v).log_evidence,
+            )
+        self._keep(bayesian_logistic(likelihood, X, y, variance), likelihood)
+        return self

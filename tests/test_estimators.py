@@ -1,0 +1,155 @@
+import tracemalloc
+
+import numpy as np
+import pandas as pd
+import pytest
+from helpers import classification_data, regression_data
+from numpy.testing import assert_allclose, assert_array_equal
+from sklearn.base import clone
+from sklearn.exceptions import ConvergenceWarning
+from sklearn.gaussian_process import GaussianProcessRegressor
+from sklearn.gaussian_process.kernels import RBF
+from sklearn.model_selection import GridSearchCV, cross_val_score
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
+from sklearn.utils.estimator_checks import parametrize_with_checks
+
+import gpbench as gp
+from gpbench import GPClassifier, GPRegressor, InputError
+from gpbench.estimators import gp as gp_module
+from gpbench.kernels import Bounded, Fixed, Matern, Periodic, SquaredExponential
+
+X, y = regression_data(60)
+X_NEW = regression_data(9, seed=1)[0]
+LABELS = classification_data(60)[1]
+ESTIMATORS = [
+    GPRegressor(),
+    GPRegressor(method="vfe", n_inducing=8),
+    GPClassifier(max_steps=50, n_inducing=20),
+    GPClassifier(method="laplace", optimize=False),
+    gp.LeastSquares(),
+    gp.BayesianLinearRegression(),
+    gp.BayesianLogisticRegression(),
+]
+
+
+@pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
+@parametrize_with_checks(ESTIMATORS)
+def test_scikit_learn_s_checks(estimator, check):
+    check(estimator)
+
+
+def test_pipelines_and_searches_over_kernel_settings():
+    pipeline = make_pipeline(StandardScaler(), GPRegressor(SquaredExponential(), optimize=False))
+    search = GridSearchCV(pipeline, {"gpregressor__kernel__lengthscale": [0.01, 0.7, 100]}).fit(pd.DataFrame(X), y)
+    assert search.best_params_ == {"gpregressor__kernel__lengthscale": 0.7}
+
+
+@pytest.mark.parametrize("method", ["exact", "vfe", "svgp"])
+@pytest.mark.parametrize(("factor", "shift", "a", "b"), [([1e6, 1e-6], 0, 1e5, 3e7), (1, 1.7e9, -1e-6, 0)])
+def test_units_and_origins_do_not_matter(method, factor, shift, a, b):
+    model = GPRegressor(method=method, n_inducing=20)
+    mean, sd = model.fit(X, y).predict(X_NEW, return_std=True)
+    moved = model.fit(X * factor + shift, a * y + b).predict(X_NEW * factor + shift, return_std=True)
+    assert_allclose([(moved[0] - b) / a, moved[1] / abs(a)], [mean, sd], atol=1e-4 if method == "exact" else 0.02)
+
+
+def test_a_classifier_ignores_units_and_label_names():
+    expected = GPClassifier().fit(X, LABELS).predict_proba(X_NEW)
+    for names in ([-1, 1], [1, 2], ["B", "M"], [False, True]):
+        model = GPClassifier().fit(X * [1e6, 1e-6], np.array(names)[LABELS])
+        assert_allclose(model.predict_proba(X_NEW * [1e6, 1e-6]), expected, atol=1e-5)
+    with pytest.raises(InputError, match="one class"):
+        GPClassifier().fit(X, 0 * LABELS)
+
+
+def test_far_from_the_data_a_classifier_nears_the_base_rate(rng):
+    inputs = rng.uniform(-10, 10, (300, 1))
+    labels = np.sin(3 * inputs[:, 0]) + 0.3 * rng.standard_normal(300) > 0.8
+    assert GPClassifier().fit(inputs, labels).predict_proba([[1e4]])[0, 1] == pytest.approx(labels.mean(), abs=0.07)
+
+
+def test_a_fast_wiggle_is_not_taken_for_noise(rng):
+    x = rng.uniform(0, 100, (400, 1))
+    assert GPRegressor().fit(x, np.sin(3 * x[:, 0]) + 0.1 * rng.standard_normal(400)).noise_variance_ < 0.03
+
+
+@pytest.mark.filterwarnings("ignore::sklearn.exceptions.DataConversionWarning")
+@pytest.mark.parametrize("convert", [np.float32, np.int32, np.ndarray.tolist, pd.DataFrame])
+def test_types_and_shapes(convert):
+    whole = np.round(25_000 * X)
+    expected = GPRegressor("se + linear").fit(whole, y).predict(whole)
+    assert_allclose(GPRegressor("se + linear").fit(convert(whole), y[:, None]).predict(convert(whole)), expected)
+
+
+@pytest.mark.parametrize(
+    "model", [GPRegressor(), GPRegressor(method="vfe", n_inducing=5), gp.BayesianLinearRegression()]
+)
+def test_when_nothing_varies(model):
+    for rows in (1, 20):
+        mean, sd = model.fit(X[:rows], np.full(rows, 0.1)).predict(X_NEW, return_std=True)
+        assert_allclose(mean, 0.1)
+        assert np.isfinite(sd).all()
+
+
+@pytest.mark.parametrize("kernel", [None, Matern(), Matern(units="sd")])
+def test_a_constant_column_changes_nothing(kernel):
+    def padded(inputs):
+        return np.column_stack([inputs, np.full(len(inputs), 0.1)])
+
+    expected = GPRegressor(kernel).fit(X[:20], y[:20]).predict(X_NEW)
+    assert_allclose(GPRegressor(kernel).fit(padded(X[:20]), y[:20]).predict(padded(X_NEW)), expected, atol=1e-5)
+
+
+@pytest.mark.parametrize("method", ["exact", "vfe"])
+def test_refits_are_fresh_and_restarts_never_lose(method):
+    model = GPRegressor(Periodic(), method=method, n_inducing=10)
+    fresh = clone(model).fit(X, y)
+    assert_array_equal(model.fit(X_NEW, y[:9]).fit(X, y).predict(X_NEW), fresh.predict(X_NEW))
+    assert model.set_params(n_restarts=3).fit(X, y).log_evidence_ >= fresh.log_evidence_
+
+
+def test_known_noise_matches_scikit_learn_and_follows_the_folds(rng):
+    noise = rng.uniform(0.01, 0.5, len(y))
+    ours = GPRegressor(SquaredExponential(1.0, 1.0), mean="zero", optimize=False)
+    theirs = GaussianProcessRegressor(RBF(1.0), alpha=noise, optimizer=None).fit(X, y)
+    mine = ours.fit(X, y, noise_variance=noise).predict(X_NEW, return_std=True, noise_variance=0)
+    assert_allclose(mine, theirs.predict(X_NEW, return_std=True))
+    assert cross_val_score(GPRegressor(), X, y, params={"noise_variance": noise / 10}).mean() > 0.9
+
+
+def test_dates_named_columns_and_constraints():
+    table = pd.DataFrame({"noise": X[:, 0], "day": pd.date_range("2020-01-01", periods=60, tz="Europe/Rome")})
+    kernel = Periodic(Bounded(None, 0.5, 0.8), period=Fixed(7), columns=["day"])
+    model = GPRegressor(kernel, Fixed(0.01)).fit(table[:40], np.sin(2 * np.pi * np.arange(40) / 7))
+    assert_allclose(model.predict(table), np.sin(2 * np.pi * np.arange(60) / 7), atol=0.02)
+    assert (model.kernel_.period, model.kernel_.lengthscale, model.noise_variance_) == pytest.approx((7, 0.8, 0.01))
+    assert "period=Fixed(7)" in model.summary()
+
+
+def test_auto_goes_sparse_as_the_data_grow(monkeypatch):
+    monkeypatch.setattr(gp_module, "MOST_EXACT_ROWS", 50)
+    monkeypatch.setitem(gp_module.TUNING_ROWS, "vfe", 55)
+    small, large = (GPRegressor(n_inducing=20).fit(X[:rows], y[:rows]) for rows in (50, 60))
+    assert (small.method_, large.method_) == ("exact", "vfe")
+    assert_allclose(large.predict(X), small.predict(X), atol=0.25)
+
+
+def test_stopping_early_says_so():
+    with pytest.warns(ConvergenceWarning, match="max_steps"):
+        assert not GPClassifier(method="svgp", max_steps=3).fit(X, LABELS).converged_
+
+
+def test_memory_is_linear_in_test_points_and_free_of_the_input_count(rng):
+    many, wide = rng.normal(size=(1_000_000, 2)), rng.normal(size=(1000, 9))
+    model = GPRegressor().fit(X[:5], y[:5])
+    tracemalloc.start()
+    model.predict(many, return_std=True)
+    assert tracemalloc.get_traced_memory()[1] < 4 * many.nbytes
+    tracemalloc.reset_peak()
+    GPRegressor(Matern(ard=True), optimize=False).fit(wide, wide[:, 0]).posterior_.evidence_gradient()
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 2 * 8 * 1000**2
+    with pytest.raises(InputError, match="vfe"):
+        GPRegressor(method="exact").fit(many, many[:, 0])
