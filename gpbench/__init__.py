@@ -9,7 +9,10 @@ __version__ = "0.1.0"
 _HOMES = {
     "estimators.gp": ("GPRegressor", "GPClassifier"),
     "estimators.linear": ("LeastSquares", "BayesianLinearRegression", "BayesianLogisticRegression"),
+    "estimators.variational": ("DecoupledGPRegressor", "DeepGPRegressor", "ImplicitProcessRegressor"),
+    "estimators.fixed_mean": ("FixedMeanRegressor", "FixedMeanClassifier"),
     "core.bases": ("Polynomial", "Fourier"),
+    "model_file": ("load",),
     "errors": ("InputError",),
 }
 __all__ = [name for names in _HOMES.values() for name in names]

@@ -3,6 +3,7 @@
 import hashlib
 import os
 import secrets
+import tempfile
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from functools import cache
@@ -31,6 +32,12 @@ def atomic(path: Path) -> Iterator[BinaryIO]:
 def write(path: Path, content: bytes) -> None:
     with atomic(path) as file:
         file.write(content)
+
+
+def check_writable(path: Path) -> None:
+    """Raise now the OSError that writing `path` would raise after the work."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    tempfile.TemporaryFile(dir=path.parent).close()
 
 
 def digest(parts: Iterable[bytes]) -> str:

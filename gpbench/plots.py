@@ -9,6 +9,7 @@ import matplotlib
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.rcsetup import cycler
 from matplotlib.ticker import FuncFormatter, LogLocator, NullFormatter
 
 from gpbench.core.linalg import Array
@@ -36,9 +37,11 @@ NAMES = {
     "softmax": "Softmax Laplace",
     "vfe": "VFE",
     "fitc": "FITC",
+    "deep": "Deep GP",
+    "implicit": "Implicit process",
 }
 STYLE: Any = {
-    "axes.prop_cycle": matplotlib.cycler(color=COLOURS, linestyle=DASHES),
+    "axes.prop_cycle": cycler(color=COLOURS, linestyle=DASHES),
     "axes.spines.top": False,
     "axes.spines.right": False,
     "axes.titlesize": 10,

@@ -16,12 +16,32 @@ def rmse(errors: Array) -> Any:
     return np.sqrt(np.mean(errors**2, axis=-1))
 
 
+def intervals(y: Array, summary: Any, log_density: Array) -> dict[str, float]:
+    """For any predictive distribution. `summary` is its mean, its sd, and the ends of its 95% interval."""
+    mean, _, lower, upper = summary
+    return {"rmse": rmse(y - mean), "nlpd": -log_density.mean(), "coverage_95": np.mean((lower <= y) & (y <= upper))}
+
+
+def normal_summary(mean: Array, sd: Array, level: float = 0.95) -> tuple[Array, Array, Array, Array]:
+    reach = sd * special.ndtri((1 + level) / 2)
+    return mean, sd, mean - reach, mean + reach
+
+
 def regression(y: Array, mean: Array, observed_variance: Array) -> dict[str, float]:
-    return {
-        "rmse": rmse(y - mean),
-        "nlpd": -normal_log_density(y, mean, observed_variance).mean(),
-        "coverage_95": np.mean(np.abs(y - mean) <= Z_95 * np.sqrt(observed_variance)),
-    }
+    return intervals(
+        y, normal_summary(mean, np.sqrt(observed_variance)), normal_log_density(y, mean, observed_variance)
+    )
+
+
+def over_folds(folds: list[dict[str, float]]) -> dict[str, float]:
+    """Each metric's mean, and its standard error under the key METRIC_se."""
+    row = {}
+    for metric in folds[0]:
+        values = np.array([fold[metric] for fold in folds])
+        values = values[~np.isnan(values)]  # a fold with one class has no AUC
+        row[metric] = values.mean() if len(values) else np.nan
+        row[f"{metric}_se"] = values.std(ddof=1) / np.sqrt(len(values)) if len(values) > 1 else np.nan
+    return row
 
 
 def auc(positive: Array, score: Array) -> Any:

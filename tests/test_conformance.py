@@ -5,7 +5,8 @@ import dataclasses
 import numpy as np
 import pytest
 from helpers import classification_data, regression_data
-from numpy.testing import assert_allclose
+from numpy.testing import assert_allclose, assert_array_equal
+from sklearn.linear_model import LogisticRegression, Ridge
 
 import gpbench as gp
 
@@ -20,6 +21,12 @@ MODELS = {
     "linear": (gp.BayesianLinearRegression(), y),
     **{f"binary {method}": (gp.GPClassifier(method=method, **QUICK), TWO) for method in ("ep", "laplace", "svgp")},
     **{f"softmax {method}": (gp.GPClassifier(method=method, **QUICK), THREE) for method in ("laplace", "svgp")},
+    "decoupled": (gp.DecoupledGPRegressor(n_mean_basis=20, **QUICK), y),
+    "deep": (gp.DeepGPRegressor(**QUICK), y),
+    "implicit": (gp.ImplicitProcessRegressor(max_steps=30), y),
+    "fixed mean": (gp.FixedMeanRegressor(Ridge(), **QUICK), y),
+    "binary fixed mean": (gp.FixedMeanClassifier(LogisticRegression(), **QUICK), TWO),
+    "softmax fixed mean": (gp.FixedMeanClassifier(LogisticRegression(), **QUICK), THREE),
     "logistic": (gp.BayesianLogisticRegression(), TWO),
     "softmax regression": (gp.BayesianLogisticRegression(), THREE),
 }
@@ -59,6 +66,18 @@ def test_observations_differ_from_latent_values_by_the_likelihood_alone(model):
         assert_allclose(covariance.diagonal(), variance, atol=1e-9)
         assert np.linalg.eigvalsh(covariance).min() > -1e-9
         assert_allclose(np.cov(model.sample_latent(X_NEW, 20_000)), covariance, atol=0.05 * variance.max())
+
+
+def test_a_saved_model_predicts_exactly_the_same(model, tmp_path):
+    if hasattr(model, "estimator"):
+        with pytest.raises(gp.InputError, match="pickle"):
+            model.save(tmp_path / "model")
+        return
+    model.save(tmp_path / "model")
+    loaded = gp.load(tmp_path / "model")
+    assert_array_equal(loaded.predict_latent(X_NEW), model.predict_latent(X_NEW))
+    assert_array_equal(loaded.predict(X_NEW), model.predict(X_NEW))
+    assert repr(loaded) == repr(model)
 
 
 def test_posteriors_are_immutable_and_carry_their_record(model):

@@ -9,13 +9,14 @@ from sklearn.base import clone
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.gaussian_process import GaussianProcessRegressor
 from sklearn.gaussian_process.kernels import RBF
+from sklearn.linear_model import LogisticRegression, Ridge
 from sklearn.model_selection import GridSearchCV, cross_val_score
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 import gpbench as gp
-from gpbench import GPClassifier, GPRegressor, InputError
+from gpbench import GPClassifier, GPRegressor, InputError, datasets
 from gpbench.estimators import gp as gp_module
 from gpbench.kernels import Bounded, Fixed, Matern, Periodic, SquaredExponential
 
@@ -27,6 +28,11 @@ ESTIMATORS = [
     GPRegressor(method="vfe", n_inducing=8),
     GPClassifier(max_steps=50, n_inducing=20),
     GPClassifier(method="laplace", optimize=False),
+    gp.DecoupledGPRegressor(n_inducing=8, n_mean_basis=8, max_steps=5),
+    gp.DeepGPRegressor(n_inducing=20, max_steps=30),
+    gp.ImplicitProcessRegressor(n_draws=30, max_steps=20),
+    gp.FixedMeanRegressor(Ridge(), n_inducing=5, max_steps=5),
+    gp.FixedMeanClassifier(LogisticRegression(), n_inducing=5, max_steps=5),
     gp.LeastSquares(),
     gp.BayesianLinearRegression(),
     gp.BayesianLogisticRegression(),
@@ -72,6 +78,17 @@ def test_far_from_the_data_a_classifier_nears_the_base_rate(rng):
 def test_a_fast_wiggle_is_not_taken_for_noise(rng):
     x = rng.uniform(0, 100, (400, 1))
     assert GPRegressor().fit(x, np.sin(3 * x[:, 0]) + 0.1 * rng.standard_normal(400)).noise_variance_ < 0.03
+
+
+def test_a_season_on_a_large_trend_is_not_taken_for_noise():
+    weeks = datasets.load("co2").dropna()[::3]
+    assert GPRegressor().fit(weeks[["date"]], weeks["co2"]).noise_variance_ < 0.5
+
+
+def test_the_default_kernel_gets_one_scale_for_each_input_only_when_that_pays(rng):
+    inputs, noise = rng.normal(size=(150, 5)), 0.1 * rng.standard_normal(150)
+    assert GPRegressor().fit(inputs, np.sin(2 * inputs[:, 0]) + noise).kernel_.ard
+    assert not GPRegressor().fit(inputs, inputs.sum(axis=1) + noise).kernel_.ard
 
 
 @pytest.mark.filterwarnings("ignore::sklearn.exceptions.DataConversionWarning")

@@ -1,10 +1,11 @@
 """The command line. Commands import what they need when they run, so that `--help` and `list` start at once."""
 
 import sys
+from typing import Any
 
 import typer
 
-from gpbench.cli import experiments
+from gpbench.cli import experiments, tables
 from gpbench.cli.terminal import complain, explain
 
 app = typer.Typer(
@@ -13,12 +14,19 @@ app = typer.Typer(
     no_args_is_help=True,
     pretty_exceptions_enable=False,
 )
+# These take their options from typed parameters, so they parse their own arguments once those are imported.
+SELF_PARSING: dict[str, Any] = {
+    "context_settings": {"allow_extra_args": True, "ignore_unknown_options": True},
+    "add_help_option": False,
+}
 app.command("list")(experiments.list_experiments)
-app.command(context_settings={"allow_extra_args": True, "ignore_unknown_options": True}, add_help_option=False)(
-    experiments.run
-)
-for command in (experiments.study, experiments.verify):
-    app.command()(command)
+app.command(**SELF_PARSING)(experiments.run)
+app.command()(experiments.study)
+app.command()(experiments.verify)
+app.command()(experiments.report)
+app.command(**SELF_PARSING)(tables.compare)
+app.command(**SELF_PARSING)(tables.fit)
+app.command()(tables.predict)
 
 
 def main(arguments: list[str] | None = None) -> None:

@@ -7,6 +7,7 @@ from typing import Annotated, Any
 
 import typer
 
+from gpbench import files
 from gpbench.cli import terminal
 from gpbench.cli.options import (
     RESULTS,
@@ -146,3 +147,12 @@ def verify(out: Out = RESULTS, jobs: Jobs = None, as_json: Json = False) -> int:
     if findings["drifted"]:
         terminal.complain(f"Drifted: {'; '.join(findings['drifted'])}.")
     return int(bool(findings["drifted"]))
+
+
+def report(out: Out = RESULTS, smoke: Smoke = False) -> None:
+    """Turn the results tree into one HTML page that works offline: OUT/report.html."""
+    from gpbench.running.report import tree_page
+
+    out = out / "smoke" if smoke else out
+    files.write(out / "report.html", tree_page(out))
+    terminal.say(f"Wrote {out / 'report.html'}")

@@ -84,6 +84,8 @@ def show_metrics(metrics: dict[str, Any]) -> None:
         show_grid(grid)
     for sentence in sentences(metrics):
         say(sentence)
+    if "conclusion" in metrics:
+        say("\n" + "\n".join(metrics["conclusion"]) + "\n", "bold")
 
 
 @contextmanager

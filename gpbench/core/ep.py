@@ -27,7 +27,7 @@ def _matched(likelihood: Bernoulli, y: Array, mean: Array, variance: Array) -> S
     return Sites(curvature * gain, (slope + curvature * mean) * gain)
 
 
-def ep_sites(prior: Prior, likelihood: Bernoulli, y: Array, start: Sites | None = None) -> Solution:
+def ep_sites(prior: Prior, likelihood: Bernoulli, y: Array, start: Sites | None = None, slack: float = 1) -> Solution:
     """EP's fixed point for each row of y (B, n). Problems leave the batch as they converge.
 
     Parallel updates overshoot when sites are correlated, so each problem's are mixed with its previous ones in the
@@ -49,7 +49,7 @@ def ep_sites(prior: Prior, likelihood: Bernoulli, y: Array, start: Sites | None 
         residual[1] -= residual[0] * mean
         residual[1] *= np.sqrt(variance)
         residual[0] *= variance
-        small = np.abs(residual).max(axis=0).max(axis=1) < TOLERANCE
+        small = np.abs(residual).max(axis=0).max(axis=1) < slack * TOLERANCE
         change = residual - last_residual
         mix = np.einsum("sbn,sbn->b", residual, change) / (np.einsum("sbn,sbn->b", change, change) + 1e-300)
         state = update + (last_update - update) * (mix.clip(-1, 0.9)[:, None] if sweep > 1 else 0.0)
@@ -75,11 +75,13 @@ def ep_evidence(likelihood: Bernoulli, y: Array, sites: Sites, fitted: Any) -> A
     return terms.sum(axis=1) - 0.5 * fitted.log_det
 
 
-def ep(kernel: Kernel, likelihood: Bernoulli, X: Array, y: Array, start: Sites | None = None) -> SitePosterior:
-    """Binary classification, with y (n,) in {0, 1}."""
+def ep(
+    kernel: Kernel, likelihood: Bernoulli, X: Array, y: Array, start: Sites | None = None, slack: float = 1
+) -> SitePosterior:
+    """Binary classification, with y (n,) in {0, 1}. `slack` multiplies the tolerance."""
     linalg.require_memory(len(X), 4, 'Use the sparse method, method="svgp".')
     prior = GramPrior(kernel.gram(X))
-    solution = ep_sites(prior, likelihood, y[None], start)
+    solution = ep_sites(prior, likelihood, y[None], start, slack)
     fitted = prior.condition(solution.sites)
     posterior = SitePosterior(
         kernel=kernel,

@@ -41,8 +41,8 @@ class FeatureMap(Protocol):
     def features(self, X: Array, rng: Any) -> tuple[Features, Backward]: ...
 
 
-def unbounded(bounds: Array, extra: int) -> Array:
-    return np.vstack([bounds, np.tile([-np.inf, np.inf], (extra, 1))])
+def unbounded(count: int) -> Array:
+    return np.tile([-np.inf, np.inf], (count, 1))
 
 
 @dataclass(frozen=True, eq=False)
@@ -78,7 +78,7 @@ class Inducing:
         return self
 
     def bounds(self, X: Array, variance: float) -> Array:
-        return unbounded(self.kernel.bounds(X, variance), 0 if self.units is None else self.origin.size)
+        return np.vstack([self.kernel.bounds(X, variance), unbounded(0 if self.units is None else self.origin.size)])
 
     def project(self, X: Array) -> Array:
         return times_lower(self.whitener, self.kernel(self.Z, X), overwrite=True)
@@ -114,7 +114,8 @@ def choose_inducing(kernel: Kernel, X: Array, count: int, rng: np.random.Generat
         return X
     X = X[rng.choice(len(X), min(len(X), max(CANDIDATES, 2 * count)), replace=False)]
     prior = kernel.diagonal(X)[0]
-    residual, factor, chosen = prior.copy(), np.zeros((count, len(X))), []
+    residual, factor = prior.copy(), np.zeros((count, len(X)))
+    chosen: list[int] = []
     for step in range(count):
         odds = residual.clip(min=0) + JITTER * prior.mean()  # once all is explained, any other row will do
         odds[chosen] = 0

@@ -11,7 +11,7 @@ from gpbench.core.likelihoods import Bernoulli, Expansion
 from gpbench.core.linalg import Array
 from gpbench.core.sites import GramPrior, SitePosterior, Sites, Solution
 
-TOLERANCE = 1e-6  # on a full Newton step, in latent units
+TOLERANCE = 1e-4  # on the last Newton step, which leaves an error of about its square
 MAX_ITERATIONS = 100
 
 
@@ -27,7 +27,9 @@ def _sites_at(f: Array, expansion: Expansion) -> Sites:
     return Sites(W, W * (f - np.sum(W * f, axis=-1, keepdims=True)) + slope)  # softmax: diag(π) - ππᵀ
 
 
-def find_mode(prior: Any, likelihood: Any, y: Array, shape: tuple[int, ...], start: Sites | None = None) -> Solution:
+def find_mode(
+    prior: Any, likelihood: Any, y: Array, shape: tuple[int, ...], start: Sites | None = None, slack: float = 1
+) -> Solution:
     """Maximise Ψ = log p(y | f) - fᵀK⁻¹f / 2 for each row of y (B, n). `shape` is one problem's latent shape.
 
     A Newton step is the posterior mean under the current sites. Problems leave the batch as they converge.
@@ -40,7 +42,7 @@ def find_mode(prior: Any, likelihood: Any, y: Array, shape: tuple[int, ...], sta
     active = np.arange(len(y))
     for iteration in range(1, MAX_ITERATIONS + 1):
         target = prior.condition(sites)
-        small = np.abs(target.mean - f).reshape(len(f), -1).max(axis=1) < TOLERANCE
+        small = np.abs(target.mean - f).reshape(len(f), -1).max(axis=1) < slack * TOLERANCE
         f, weights, expansion, height = _climb(
             likelihood.expand, y, (f, weights), (target.mean, target.weights), height
         )
@@ -76,8 +78,10 @@ def _climb(
     return f, weights, expansion, reached
 
 
-def laplace_sites(prior: Any, likelihood: Bernoulli, y: Array, start: Sites | None = None) -> Solution:
-    return find_mode(prior, likelihood, y, y.shape[1:], start)
+def laplace_sites(
+    prior: Any, likelihood: Bernoulli, y: Array, start: Sites | None = None, slack: float = 1
+) -> Solution:
+    return find_mode(prior, likelihood, y, y.shape[1:], start, slack)
 
 
 def laplace_evidence(likelihood: Any, y: Array, fitted: Any) -> Array:
@@ -87,11 +91,13 @@ def laplace_evidence(likelihood: Any, y: Array, fitted: Any) -> Array:
     )
 
 
-def laplace(kernel: Kernel, likelihood: Bernoulli, X: Array, y: Array, start: Sites | None = None) -> SitePosterior:
-    """Binary classification, with y (n,) in {0, 1}."""
+def laplace(
+    kernel: Kernel, likelihood: Bernoulli, X: Array, y: Array, start: Sites | None = None, slack: float = 1
+) -> SitePosterior:
+    """Binary classification, with y (n,) in {0, 1}. `slack` multiplies the tolerance."""
     linalg.require_memory(len(X), 4, 'Use the sparse method, method="svgp".')
     prior = GramPrior(kernel.gram(X))
-    solution = laplace_sites(prior, likelihood, y[None], start)
+    solution = laplace_sites(prior, likelihood, y[None], start, slack)
     fitted = prior.condition(solution.sites)
     posterior = SitePosterior(
         kernel=kernel,

@@ -2,18 +2,25 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cache
 from typing import Any, Self
 
 import numpy as np
 
-from gpbench.core.inducing import Features, Inducing
+from gpbench.core.inducing import Features, Inducing, unbounded
+from gpbench.core.kernels import Gradient
 from gpbench.core.linalg import Array, dot
 from gpbench.core.posterior import Posterior, draw
+
+ROOT_STEP = 0.1  # Adam moves every entry equally far, and a root has very many
 
 
 @dataclass(frozen=True, eq=False)
 class Weights:
-    """q(v) for each of D outputs: means (M, D), and lower triangular roots (D, M, M) with covariance rootᵀ root."""
+    """q(v) for each of D outputs: means (M, D), and lower triangular roots (D, M, M) with covariance rootᵀ root.
+
+    Outputs can also share one root, (1, M, M), and so one variance.
+    """
 
     mean: Array
     roots: Array
@@ -23,10 +30,16 @@ class Weights:
         return cls(np.zeros((size, outputs)), np.tile(sd * np.eye(size), (outputs, 1, 1)))
 
     @property
+    def single(self) -> dict[str, Any]:
+        """The only output's q, as a posterior's fields."""
+        return {"coefficients": self.mean[:, 0], "root": self.roots[0]}
+
+    @property
     def divergence(self) -> float:
         """KL(q ‖ N(0, I))."""
         squares = np.einsum("dij,dij->", self.roots, self.roots) + np.sum(self.mean**2)
-        return 0.5 * (squares - self.mean.size) - np.log(self.roots.diagonal(axis1=1, axis2=2)).sum()
+        diagonals = self.roots.diagonal(axis1=1, axis2=2)
+        return 0.5 * (squares - diagonals.size) - np.log(diagonals).sum()
 
     def marginals(self, features: Features) -> tuple[Array, Array, Callable[[Array, Array], tuple[Array, Array]]]:
         """Means and variances (b, D), and the map from their gradients to those of A and of roots A, (D M, b)."""
@@ -46,6 +59,59 @@ class Weights:
         v = self.mean.T[:, None] + rng.standard_normal((outputs, count, len(A))) @ self.roots
         rest = draw(0.0, inducing.kernel(X) - dot(A.T, A), outputs * count, rng).reshape(outputs, count, -1)
         return (v @ A + rest).transpose(1, 2, 0)
+
+
+@cache
+def _below_diagonal(size: int) -> Array:
+    return np.flatnonzero(np.tri(size, k=-1))
+
+
+def _packed(mean: Array, roots: Array, log_diagonals: Array, scale: float) -> Array:
+    below = roots.reshape(len(roots), -1).take(_below_diagonal(len(mean)), axis=1)
+    return np.concatenate([mean.ravel(), log_diagonals.ravel(), scale * below.ravel()])
+
+
+@dataclass(frozen=True, eq=False)
+class Layer:
+    """A layer whose q is part of `theta`, for where the objective has no natural gradient in closed form."""
+
+    inducing: Inducing
+    weights: Weights
+
+    @property
+    def theta(self) -> Array:
+        mean, roots = self.weights.mean, self.weights.roots
+        q = _packed(mean, roots, np.log(roots.diagonal(axis1=1, axis2=2)), 1 / ROOT_STEP)
+        return np.concatenate([q, self.inducing.theta])
+
+    def with_theta(self, theta: Array) -> Self:
+        (count, size, _), shape = self.weights.roots.shape, self.weights.mean.shape
+        sizes = self.weights.mean.size, count * size, count * len(_below_diagonal(size))
+        mean, log_diagonals, below, own = np.split(theta, np.cumsum(sizes))
+        roots = np.zeros((count, size * size))
+        for root, part in zip(roots, ROOT_STEP * below.reshape(count, -1)):
+            root[_below_diagonal(size)] = part
+        roots[:, :: size + 1] = np.exp(log_diagonals).reshape(count, size)
+        return type(self)(self.inducing.with_theta(own), Weights(mean.reshape(shape), roots.reshape(count, size, size)))
+
+    def bounds(self, X: Array, variance: float) -> Array:
+        own = self.inducing.bounds(X, variance)
+        return np.vstack([unbounded(len(self.theta) - len(own)), own])
+
+    def forward(self, X: Array) -> tuple[Array, Array, Callable[[Array, Array], Gradient]]:
+        """Means and variances, and the map from their gradients to those of L - KL for `theta` and X."""
+        (features, through_features), q = self.inducing.features(X), self.weights
+        mean, variance, through_weights = q.marginals(features)
+
+        def backward(d_mean: Array, d_variance: Array) -> Gradient:
+            A, (dA, d_spread) = features.design, through_weights(d_mean, d_variance)
+            d_roots = dot(d_spread, A.T).reshape(q.roots.shape) - q.roots
+            d_logs = np.einsum("dii,dii->di", d_roots, q.roots) + 1
+            below = through_features(dA, d_variance.sum(axis=1), d_mean)
+            d_q = _packed(dot(A, d_mean) - q.mean, d_roots, d_logs, ROOT_STEP)
+            return Gradient(np.concatenate([d_q, below.theta]), below.X)
+
+        return mean, variance, backward
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)

@@ -1,13 +1,14 @@
 """How observations arise from latent values. Labels count from 0, and every function broadcasts over leading axes."""
 
 from abc import ABC, abstractmethod
+from functools import cache
 from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 from scipy import special
 
 from gpbench.core.linalg import LOG_2PI, Array, blocks
-from gpbench.core.parameters import Setting, Tunable
+from gpbench.core.parameters import Bounded, Fixed, Setting, Tunable
 
 Random = np.random.Generator
 
@@ -44,8 +45,8 @@ class Likelihood(Tunable, ABC):
         """The likelihood of some of the training rows."""
         return self
 
-    def started(self, variance: float) -> Self:
-        return self._started({"noise_variance": 0.1 * variance})
+    def started(self, variance: float, share: float = 0.1) -> Self:
+        return self._started({"noise_variance": share * variance})
 
     def bounds(self, variance: float) -> Array:
         return self._bounds({"noise_variance": variance})
@@ -66,6 +67,13 @@ class Gaussian(Likelihood):
     def at(self, rows: Any) -> Self:
         return type(self)(self.noise_variance[rows]) if np.ndim(self.noise_variance) else self
 
+    def scaled(self, factor: float) -> Self:
+        """The same noise, with its variance and bounds in other units."""
+        setting = self.settings()["noise_variance"]
+        if isinstance(setting, Fixed | Bounded):
+            return type(self)(type(setting)(*(factor * each for each in vars(setting).values())))
+        return type(self)(factor * setting)
+
     def chain(self, log_noise_gradient: Any) -> Array:
         """dL/dlog σ² as a gradient for `theta`, which is empty when the noise is fixed."""
         return self._flatten({"noise_variance": log_noise_gradient})
@@ -85,6 +93,15 @@ class Gaussian(Likelihood):
 
 def normal_log_density(y: Any, mean: Any, variance: Any) -> Array:
     return -0.5 * (LOG_2PI + np.log(variance) + (y - mean) ** 2 / variance)
+
+
+@cache
+def fixed_normals(count: int, dimensions: int) -> Array:
+    """Quasi-random standard normals (count, dimensions) in mirrored pairs, the same at every call."""
+    from scipy.stats import qmc  # slow to import
+
+    half = special.ndtri(qmc.Sobol(dimensions, seed=0).random(count // 2))
+    return np.vstack([half, -half])
 
 
 class Bernoulli(Likelihood):
@@ -232,11 +249,8 @@ class Softmax(Likelihood):
 
         All rows share 1,024 fixed quasi-random draws, so that a row's answer doesn't depend on its company.
         """
-        from scipy.stats import qmc  # slow to import
-
         classes = mean.shape[1]
-        half = special.ndtri(qmc.Sobol(classes, seed=0).random(512)).T
-        normals, out = np.hstack([half, -half]), np.empty_like(mean)
+        normals, out = fixed_normals(1024, classes).T, np.empty_like(mean)
         for rows in blocks(len(mean), max(1, 128 // classes)):
             if covariance.ndim == 2:
                 f = np.sqrt(covariance[rows])[..., None] * normals

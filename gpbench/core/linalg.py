@@ -20,6 +20,10 @@ LOG_2PI = float(np.log(2 * np.pi))
 JITTERS = (0.0, 1e-10, 1e-8, 1e-6, 1e-4)  # relative to the mean diagonal
 SMALL_PRODUCT = 8192  # multiplications that NumPy does without waking its threads
 
+# glibc hands large freed arrays back to the system, and so takes a page fault for every page of the next temporary.
+# Freeing one larger array, which is never touched, raises that threshold (mallopt(3)), and can halve a loop's time.
+np.empty(30 * 2**20, np.uint8)
+
 
 def as_rows(X: Any) -> Array:
     """Inputs as float64 (n, d). A vector is n points on a line."""
@@ -68,8 +72,8 @@ def column_norms(matrix: Array) -> Array:
 
 
 def cholesky(matrix: Array) -> Array:
-    """The lower factor, which overwrites `matrix` if that is in Fortran order."""
-    chol, info = lapack.dpotrf(matrix, lower=1, overwrite_a=1)
+    """The lower factor, which overwrites `matrix` if that is in Fortran order. The upper triangle is left as it is."""
+    chol, info = lapack.dpotrf(matrix, lower=1, overwrite_a=1, clean=0)
     if info or not np.isfinite(chol[-1, -1]):
         raise np.linalg.LinAlgError("The covariance is not positive definite. Check the kernel's values.")
     return chol
@@ -82,7 +86,7 @@ def jittered_cholesky(build: Callable[[], Array], least: float = 0.0) -> tuple[A
         diagonal = matrix.diagonal().copy()
         jitter = relative * float(diagonal.mean())
         np.fill_diagonal(matrix, diagonal + jitter)
-        chol, info = lapack.dpotrf(matrix, lower=1, overwrite_a=1)
+        chol, info = lapack.dpotrf(matrix, lower=1, overwrite_a=1, clean=0)
         # A pivot that is only rounding error passes LAPACK's test and then ruins the solves.
         if not info and np.all(chol.diagonal() ** 2 > 1e-13 * diagonal):
             return chol, jitter

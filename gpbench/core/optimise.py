@@ -1,16 +1,19 @@
 """Hyperparameters by maximising the evidence (R&W 5.4)."""
 
 from collections.abc import Callable
+from functools import partial
+from itertools import product
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from gpbench.core.likelihoods import Likelihood
+from gpbench.core.likelihoods import Gaussian, Likelihood
 from gpbench.core.linalg import Array
 from gpbench.core.posterior import Convergence
 
 Objective = Callable[[Array], tuple[float, Array]]
-REACHES = (1.0, 0.3, 0.1, 0.03, 0.01)
+REACHES, NOISE_SHARES = (1.0, 0.3, 0.1, 0.03, 0.01), (0.1, 0.001)  # of the inputs' extent, and of the variance
+SLACK = 300  # the evidence's error is second order in an iteration's, so a search can stop those early
 
 
 class Optimum(NamedTuple):
@@ -58,6 +61,20 @@ class Tuned(NamedTuple):
     convergence: Convergence = Convergence()
 
 
+def _best_start(
+    infer: Callable[..., Any], kernel: Any, likelihood: Likelihood, X: Array, y: Array, variance: float
+) -> tuple[Any, Likelihood]:
+    """A start that is too smooth or too noisy takes structure for noise, so unset values try a few sizes first."""
+    dense = X.shape[1] <= 2  # in more dimensions, points are too far apart to show fine structure
+    sizes = product(REACHES, NOISE_SHARES) if dense else product(REACHES[: 1 + (X.shape[1] <= 10)], NOISE_SHARES[:1])
+    pairs = ((kernel.started(X, variance, reach), likelihood.started(variance, share)) for reach, share in sizes)
+    starts = list({(*start.theta, *noise.theta): (start, noise) for start, noise in pairs}.values())
+    few: Any = slice(None) if dense else np.random.default_rng(0).permutation(len(X))[:300]
+    if len(starts) == 1:
+        return starts[0]
+    return max(starts, key=lambda start: infer(start[0], start[1].at(few), X[few], y[few]).log_evidence)
+
+
 def tune(
     infer: Callable[..., Any],
     kernel: Any,
@@ -70,21 +87,18 @@ def tune(
     tolerance: float = 1e-9,
 ) -> Tuned:
     """Maximise `infer(kernel, likelihood, X, y).log_evidence`. `variance` is the latent function's rough size."""
-    likelihood = likelihood.started(variance)
-    # A start that is too smooth can slide to "all noise", so unset length-scales try a few sizes first.
-    starts = {start.theta.tobytes(): start for start in (kernel.started(X, variance, reach) for reach in REACHES)}
-    kernel, *shorter = starts.values()
-    if shorter:
-        few = np.random.default_rng(0).permutation(len(X))[:500] if X.shape[1] > 2 else slice(None)
-        kernel = max(starts.values(), key=lambda start: infer(start, likelihood.at(few), X[few], y[few]).log_evidence)
-    split, warm = len(kernel.theta), {}
+    iterative = not isinstance(likelihood, Gaussian)
+    warm: dict[str, Any] = {"slack": SLACK} if iterative else {}
+
+    kernel, likelihood = _best_start(partial(infer, **warm), kernel, likelihood, X, y, variance)
+    split = len(kernel.theta)
 
     def unpack(theta: Array) -> tuple[Any, Likelihood]:
         return kernel.with_theta(theta[:split]), likelihood.with_theta(theta[split:])
 
     def evidence(theta: Array) -> tuple[float, Array]:
         posterior = infer(*unpack(theta), X, y, **warm)
-        if hasattr(posterior, "sites"):
+        if iterative:
             warm["start"] = posterior.sites
         return posterior.log_evidence, posterior.evidence_gradient()
 

@@ -96,7 +96,8 @@ class Tunable:
         changed, values, start = copy.copy(self), np.exp(theta), 0
         for name in self._free:
             old = getattr(self, name)
-            setattr(changed, name, float(values[start]) if np.ndim(old) == 0 else values[start : start + len(old)])
+            new = values[start : start + np.size(old)].clip(*self._limits.get(name, (0, np.inf)))  # exp(log(x)) ≠ x
+            setattr(changed, name, new if np.ndim(old) else float(new[0]))
             start += np.size(old)
         changed._unset = set()
         return changed

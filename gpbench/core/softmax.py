@@ -30,12 +30,12 @@ class Coupling:
             block *= scale
             block *= scale[:, None]
             self.blocks.append(block)
-        self.chol = linalg.cholesky(sum(self.blocks))
+        self.chol = linalg.cholesky(sum(self.blocks[1:], self.blocks[0]))
         self.log_det += linalg.log_det(self.chol)  # log|I + KW| needs the coupling's term too
 
     def times(self, values: Array) -> Array:
         own = [linalg.blas.dsymv(1.0, E, column, lower=1) for E, column in zip(self.blocks, values.T)]
-        shared = linalg.solve(self.chol, sum(own))
+        shared = linalg.solve(self.chol, np.sum(own, axis=0))
         return np.column_stack([v - linalg.blas.dsymv(1.0, E, shared, lower=1) for E, v in zip(self.blocks, own)])
 
     def project(self, cross: Array) -> tuple[list[Array], Array]:
@@ -130,13 +130,13 @@ class SoftmaxPosterior(Posterior):
 
 
 def softmax_laplace(
-    kernel: Kernel, likelihood: Softmax, X: Array, y: Array, start: Sites | None = None
+    kernel: Kernel, likelihood: Softmax, X: Array, y: Array, start: Sites | None = None, slack: float = 1
 ) -> SoftmaxPosterior:
     """Labels y (n,) count from 0; the largest tells how many classes there are."""
     classes = int(y.max()) + 1
     linalg.require_memory(len(X), 4 * classes + 3, 'Use the sparse method, method="svgp".')
     prior = SoftmaxGramPrior(kernel(X).T)
-    solution = find_mode(prior, likelihood, y[None], (len(y), classes), start)
+    solution = find_mode(prior, likelihood, y[None], (len(y), classes), start, slack)
     fitted = prior.condition(solution.sites)
     posterior = SoftmaxPosterior(
         kernel=kernel,

@@ -16,7 +16,7 @@ from gpbench.core.likelihoods import Gaussian
 from gpbench.core.linalg import LOG_2PI, Array, blocks, column_norms, dot, times_lower
 from gpbench.core.posterior import GaussianPosterior, Projection
 
-BLOCK_ENTRIES = 2**18
+BLOCK_ENTRIES = 2**17
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)

@@ -98,7 +98,7 @@ class Trainer:
                     self.weights, features.design, expected, 1 if part.start else 1 - rate, rate * scale
                 )
             total += scale * expected.value
-        before = total - self.weights.divergence - features.penalty
+        before = total - self.weights.divergence - getattr(self.mapping, "divergence", features.penalty)
         if rate:
             self.weights = self.natural.weights()
         return before
@@ -142,5 +142,4 @@ def train(
 def sparse_posterior(inducing: Inducing, weights: Weights, record: dict[str, Any]) -> Posterior:
     if len(weights.roots) > 1:
         return MultiOutputPosterior(inducing=inducing, weights=weights, **record)
-    q = {"coefficients": weights.mean[:, 0], "root": weights.roots[0]}
-    return SparsePosterior(kernel=inducing.kernel, inducing=inducing, **q, **record)
+    return SparsePosterior(kernel=inducing.kernel, inducing=inducing, **weights.single, **record)

@@ -19,10 +19,12 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 from gpbench.core.kernels import Elementary, Kernel
 from gpbench.core.likelihoods import Softmax, normal_log_density
 from gpbench.core.linalg import Array
+from gpbench.core.parameters import column_units
 from gpbench.core.posterior import Convergence
 from gpbench.core.stochastic import Schedule
 from gpbench.errors import InputError, unknown
 from gpbench.kernel_expressions import parse_kernel
+from gpbench.scores import normal_summary
 
 LARGEST_VALUE = 1e100  # its square, and sums of them, must stay finite
 
@@ -120,6 +122,17 @@ class Estimator(BaseEstimator):
         save(self, path)
 
 
+class Standardising(Estimator):
+    """A model whose posterior takes standardised inputs."""
+
+    def _standardised(self, X: Array) -> Array:
+        self.x_offset_, self.x_scale_ = X[0] + (X - X[0]).mean(axis=0), column_units(X)
+        return (X - self.x_offset_) / self.x_scale_
+
+    def _inputs(self, X: Any) -> Array:
+        return (super()._inputs(X) - self.x_offset_) / self.x_scale_
+
+
 class Regressor(RegressorMixin, Estimator):
     """The posterior is over (y - y_offset_) / y_scale_, as a function of `_inputs`."""
 
@@ -133,15 +146,18 @@ class Regressor(RegressorMixin, Estimator):
         self.y_offset_ = float(y[0] + np.mean(y - y[0])) if centre else 0.0
         return X, y - self.y_offset_, float(np.mean((y - self.y_offset_) ** 2) or self.y_offset_**2 or 1.0)
 
+    def _offset(self, X: Any) -> Any:
+        return self.y_offset_
+
     @property
     def noise_variance_(self) -> Any:
         return self.likelihood_.noise_variance * self.y_scale_**2
 
     def predict_latent(self, X: Any) -> tuple[Array, Array]:
         """The function's mean and variance, without the noise."""
-        X = self._inputs(X)
-        mean, variance = self.posterior_.predict(X)
-        return self.y_offset_ + self.y_scale_ * mean, self.y_scale_**2 * variance
+        inputs = self._inputs(X)
+        mean, variance = self.posterior_.predict(inputs)
+        return self._offset(X) + self.y_scale_ * mean, self.y_scale_**2 * variance
 
     def predict(self, X: Any, return_std: bool = False, return_cov: bool = False, noise_variance: Any = None) -> Any:
         """The mean, and on request the sd or covariance of new observations, noise included.
@@ -151,8 +167,8 @@ class Regressor(RegressorMixin, Estimator):
         if return_std and return_cov:
             raise InputError("Ask for return_std or return_cov, not both.")
         if not (return_std or return_cov):
-            X = self._inputs(X)
-            return self.y_offset_ + self.y_scale_ * self.posterior_.predict_mean(X)
+            inputs = self._inputs(X)
+            return self._offset(X) + self.y_scale_ * self.posterior_.predict_mean(inputs)
         check_is_fitted(self, "posterior_")
         noise = np.mean(self.noise_variance_) if noise_variance is None else np.asarray(noise_variance)
         if return_std:
@@ -161,24 +177,21 @@ class Regressor(RegressorMixin, Estimator):
         if not hasattr(self.posterior_, "predict_joint"):
             raise InputError(f"{type(self).__name__} has no joint covariance in closed form. Use sample_y.")
         mean, covariance = self.posterior_.predict_joint(self._inputs(X))
-        return self.y_offset_ + self.y_scale_ * mean, self.y_scale_**2 * covariance + noise * np.eye(len(mean))
+        return self._offset(X) + self.y_scale_ * mean, self.y_scale_**2 * covariance + noise * np.eye(len(mean))
 
     def log_density(self, X: Any, y: Any) -> Array:
         """Each observation's log predictive density."""
         mean, sd = self.predict(X, return_std=True)
         return normal_log_density(np.ravel(y), mean, sd**2)
 
-    def predict_interval(self, X: Any, level: float = 0.95) -> tuple[Array, Array]:
-        """The ends of the central interval for new observations."""
-        from scipy.special import ndtri
-
-        mean, sd = self.predict(X, return_std=True)
-        return mean + sd * ndtri((1 - level) / 2), mean - sd * ndtri((1 - level) / 2)
+    def predict_summary(self, X: Any, level: float = 0.95) -> tuple[Array, Array, Array, Array]:
+        """New observations' mean and sd, and the two ends of their central interval."""
+        return normal_summary(*self.predict(X, return_std=True), level=level)
 
     def sample_latent(self, X: Any, n_samples: int = 1, random_state: Any = 0) -> Array:
         """Joint draws of the function, (rows, n_samples) as in scikit-learn."""
-        X = self._inputs(X)
-        return self.y_offset_ + self.y_scale_ * self.posterior_.sample(X, n_samples, generator(random_state)).T
+        inputs = self._inputs(X)
+        return (self._offset(X) + self.y_scale_ * self.posterior_.sample(inputs, n_samples, generator(random_state))).T
 
     def sample_y(self, X: Any, n_samples: int = 1, random_state: Any = 0) -> Array:
         """The same with noise."""

@@ -26,13 +26,16 @@ from gpbench.estimators.base import Classifier, Estimator, Regressor, generator
 MOST_EXACT_ROWS, MOST_EP_ROWS = 8000, 3000
 TUNING_ROWS = {"exact": 2000, "ep": 1000, "vfe": 20_000}
 PILOT_ROWS = 800  # for the exact fit from which a sparse one starts
+PLENTY = 20  # times the fewest rows for one ℓ per input, from where a shared ℓ isn't worth trying
 SPARSE_TOLERANCE = 2e-5  # nats a row; inducing inputs creep long after predictions have settled
 
 
-def default_kernel(X: Array, rows_per_lengthscale: int) -> Kernel:
-    """Matérn 5/2, which no column's units affect. Few rows can't support one ℓ per input, so they share one."""
-    varying = np.count_nonzero(column_spread(X))
-    return Matern(2.5, ard=True) if len(X) >= rows_per_lengthscale * varying else Matern(2.5, units="sd")
+def default_kernels(X: Array, rows_per_lengthscale: int) -> list[Kernel]:
+    """Matérn 3/2 with one ℓ in standard deviations, and with one ℓ per input: those that the rows leave in doubt."""
+    varying, shared, separate = np.count_nonzero(column_spread(X)), Matern(1.5, units="sd"), Matern(1.5, ard=True)
+    if varying < 2 or len(X) < rows_per_lengthscale * varying:
+        return [shared]
+    return [shared, separate] if len(X) < PLENTY * rows_per_lengthscale * varying else [separate]
 
 
 def movable(kernel: Kernel, X: Array, count: int, rng: np.random.Generator) -> Inducing:
@@ -42,12 +45,19 @@ def movable(kernel: Kernel, X: Array, count: int, rng: np.random.Generator) -> I
 
 
 class KernelModel(Estimator):
-    kernel_: Kernel
     method_: str
     optimize: bool
     n_restarts: int
     n_inducing: int
     random_state: Any
+
+    @property
+    def kernel_(self) -> Kernel:
+        return getattr(self.posterior_, "inducing", self.posterior_).kernel
+
+    @property
+    def inducing_inputs_(self) -> Array:
+        return self.posterior_.inducing.Z
 
     def _tune(
         self,
@@ -69,12 +79,28 @@ class KernelModel(Estimator):
         tuned = tune(infer, kernel, likelihood.at(rows), X[rows], y[rows], variance, seed=rng, **options)
         return tuned._replace(likelihood=likelihood) if np.ndim(getattr(likelihood, "noise_variance", 0)) else tuned
 
+    def _condition(
+        self,
+        infer: Any,
+        kernels: list[Kernel],
+        likelihood: Likelihood,
+        X: Array,
+        y: Array,
+        *tuning: Any,
+        **options: Any,
+    ) -> None:
+        """Tune each kernel and keep the best. Each hyperparameter must earn half the log of the rows (BIC)."""
+        fits = []
+        for kernel in kernels:
+            tuned = self._tune(infer, kernel, likelihood, X, y, *tuning, **options)
+            fits.append((infer(tuned.kernel, tuned.likelihood, X, y), tuned.likelihood, tuned.convergence))
+        self._keep(*max(fits, key=lambda fit: fit[0].log_evidence - len(fit[0].kernel.theta) * np.log(len(y)) / 2))
+
     def _train(self, kernel: Kernel, likelihood: Likelihood, X: Array, y: Array, outputs: int, variance: float) -> None:
         rng = generator(self.random_state)
         with self._schedule(**{} if self.optimize else {"max_steps": 0}) as schedule:
             start = movable(kernel, X, self.n_inducing, rng)
             inducing, weights, likelihood, record = train(start, likelihood, X, y, schedule, rng, outputs, variance)
-        self.kernel_, self.inducing_inputs_ = inducing.kernel, inducing.Z
         self._keep(sparse_posterior(inducing, weights, record), likelihood)
 
     def summary(self) -> str:
@@ -87,9 +113,8 @@ class KernelModel(Estimator):
             f"kernel: {self.kernel_}",
         ]
         for leaf in self.kernel_.leaves():
-            scales = getattr(leaf, "lengthscale", 0) * (
-                1 if getattr(leaf, "units", None) is None else vars(leaf)["units"]
-            )
+            units: Any = getattr(leaf, "units", None)
+            scales: Any = getattr(leaf, "lengthscale", 0) * (1 if units is None else units)
             if np.ndim(scales):
                 lines.append(f"{type(leaf).__name__} length-scales:")
                 lines += [f"  {name}: {scale:.4g}" for name, scale in zip(names[leaf.columns or slice(None)], scales)]
@@ -142,7 +167,7 @@ class GPRegressor(Regressor, KernelModel):
         mean = self.mean if isinstance(self.mean, Basis) else self._choice("mean", ["constant", "zero", "linear"])
         basis = Polynomial(1) if mean == "linear" else mean if isinstance(mean, Basis) else None
         X, y, variance = self._regression_data(X, y, centre=mean != "zero" and not (basis and basis.prior_variance))
-        kernel = default_kernel(X, 10) if self.kernel is None else self._resolved(self.kernel)
+        kernels = default_kernels(X, 10) if self.kernel is None else [self._resolved(self.kernel)]
         likelihood = Gaussian(self.noise_variance if noise_variance is None else noise_variance)
         if np.shape(likelihood.noise_variance) not in [(), y.shape][: 1 if method == "svgp" else 2]:
             raise InputError('Give one noise_variance, or one for each row with any method but "svgp".')
@@ -150,15 +175,13 @@ class GPRegressor(Regressor, KernelModel):
         if basis and self.method_ != "exact":
             raise InputError('A mean with a basis needs method="exact". Add a Linear kernel in its place.')
         most = TUNING_ROWS[self.method_] if method == "auto" else None
-        vars(self).pop("inducing_inputs_", None)
         if self.method_ == "exact":
             infer: Any = partial(exact_with_basis, basis.started(X)) if basis else exact
-            self.kernel_, likelihood, record = self._tune(infer, kernel, likelihood, X, y, variance, most)
-            self._keep(infer(self.kernel_, likelihood, X, y), likelihood, record)
+            self._condition(infer, kernels, likelihood, X, y, variance, most)
         elif self.method_ == "svgp":
-            self._train(*self._tune(exact, kernel, likelihood, X, y, variance, PILOT_ROWS)[:2], X, y, 1, variance)
+            self._train(*self._tune(exact, kernels[-1], likelihood, X, y, variance, PILOT_ROWS)[:2], X, y, 1, variance)
         else:
-            self._collapse(kernel, likelihood, X, y, variance, most)
+            self._collapse(kernels[-1], likelihood, X, y, variance, most)
         return self
 
     def _collapse(
@@ -175,7 +198,6 @@ class GPRegressor(Regressor, KernelModel):
             tuned = self._tune(infer, inducing, noise, X, y, variance, most, restarts=0, tolerance=tolerance)
             fits.append((infer(tuned.kernel, tuned.likelihood, X, y).compact(), tuned.likelihood, tuned.convergence))
         self._keep(*max(fits, key=lambda fit: fit[0].log_evidence))
-        self.kernel_, self.inducing_inputs_ = self.posterior_.kernel, self.posterior_.inducing.Z
 
     def leave_one_out(self) -> tuple[Array, Array]:
         """Each training target's mean and observed sd given the other rows, at the fitted hyperparameters."""
@@ -220,16 +242,16 @@ class GPClassifier(Classifier, KernelModel):
         if method == "ep" and not binary:
             raise InputError('EP is for two classes. Use method="laplace" or "svgp", which have the joint softmax.')
         # The constant lets the model return to the base rate far from the data.
-        kernel = default_kernel(X, 50) + Constant() if self.kernel is None else self._resolved(self.kernel)
+        defaults: list[Kernel] = [kernel + Constant() for kernel in default_kernels(X, 25)]
+        kernels = defaults if self.kernel is None else [self._resolved(self.kernel)]
         likelihood = link if binary else Softmax()
         self.method_ = method if method != "auto" else "ep" if binary and len(X) <= MOST_EP_ROWS else "svgp"
-        vars(self).pop("inducing_inputs_", None)
         if self.method_ == "svgp":
             variance = 4.0 if self.optimize else 1.0
-            self._train(kernel.started(X, variance), likelihood, X, y, 1 if binary else len(self.classes_), variance)
+            outputs, kernel = 1 if binary else len(self.classes_), kernels[0].started(X, variance)
+            self._train(kernel, likelihood, X, y, outputs, variance)
             return self
         infer: Any = ep if self.method_ == "ep" else laplace if binary else softmax_laplace
         most = TUNING_ROWS["ep"] if method == "auto" else None
-        self.kernel_, _, record = self._tune(infer, kernel, likelihood, X, y, 1.0, most, tolerance=1e-7)
-        self._keep(infer(self.kernel_, likelihood, X, y), likelihood, record)
+        self._condition(infer, kernels, likelihood, X, y, 1.0, most, tolerance=1e-7)
         return self

@@ -7,20 +7,8 @@ import numpy as np
 from gpbench.core.likelihoods import Gaussian, Logit, Softmax
 from gpbench.core.linalg import Array
 from gpbench.core.linear import bayesian_linear, bayesian_logistic, least_squares
-from gpbench.core.parameters import column_units
-from gpbench.estimators.base import Classifier, Estimator, Regressor
+from gpbench.estimators.base import Classifier, Regressor, Standardising
 from gpbench.estimators.gp import some_rows
-
-
-class Standardising(Estimator):
-    """A model whose posterior takes standardised inputs."""
-
-    def _standardised(self, X: Array) -> Array:
-        self.x_offset_, self.x_scale_ = X[0] + (X - X[0]).mean(axis=0), column_units(X)
-        return (X - self.x_offset_) / self.x_scale_
-
-    def _inputs(self, X: Any) -> Array:
-        return (super()._inputs(X) - self.x_offset_) / self.x_scale_
 
 
 class LinearModel(Standardising):

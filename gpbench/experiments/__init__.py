@@ -37,6 +37,11 @@ EXPERIMENTS = {
     "neal-limit": Entry("Wide networks become a GP"),
     "sparse": Entry("VFE and FITC on Snelson's data"),
     "scaling": Entry("Time and memory against the number of rows"),
+    "decoupled": Entry("Separate bases for the mean and the covariance"),
+    "deep-gp": Entry("Deep GPs on a step function and on Concrete"),
+    "implicit-process": Entry("A prior that is known only by its draws"),
+    "fixed-mean": Entry("Error bars for a trained network, and for boosted trees"),
+    "concrete-splits": Entry("Concrete's standard splits, beside published results"),
 }
 
 

@@ -36,8 +36,9 @@ class Parameters(BaseModel):
         for name in values.keys() - cls.model_fields.keys():
             raise unknown("parameter", name, cls.model_fields)
         lists = {name for name, kind in cls.model_fields.items() if typing.get_origin(kind.annotation) is list}
+        values = {k: [v] if k in lists and not isinstance(v, list) else v for k, v in values.items()}
         try:
-            return cls(**{k: [v] if k in lists and not isinstance(v, list) else v for k, v in values.items()})
+            return cls(**values)
         except ValidationError as error:
             first = error.errors()[0]
             reason = first["msg"].removeprefix("Value error, ").replace("Input should", "it should").rstrip(".")
@@ -54,6 +55,10 @@ class Parameters(BaseModel):
             self.SMOKE if smoke else {}
         )
         return {name: value for name, value in self.model_dump().items() if value != defaults[name]}
+
+    def identity(self, smoke: bool) -> dict[str, Any]:
+        """What the run's folder is named after."""
+        return self.changed(smoke)
 
     @property
     def as_in_thesis(self) -> bool:

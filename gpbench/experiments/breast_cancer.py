@@ -22,6 +22,7 @@ from gpbench.core.linalg import Array
 from gpbench.core.linear import bayesian_logistic
 from gpbench.core.optimise import tune
 from gpbench.experiments.base import Parameters, Result, option, scale, seed_option
+from gpbench.experiments.sources import SOURCE, Source, thesis_table
 from gpbench.thesis import listings
 from gpbench.thesis.reported import reported
 from gpbench.workers import Workers
@@ -31,13 +32,15 @@ Prediction = tuple[Array, Array]  # the probability of malignancy, and the decis
 
 class Split(Parameters):
     SMOKE = {"train_size": 60}
+    FREE = {"source"}
 
     seed: int = seed_option(42)
+    source: Source = SOURCE
     train_size: int = option(400, "Training rows, of 569.", 20, 500)
 
     def data(self) -> list[Array]:
         """X, X_test, y, y_test, standardised over all rows as in the thesis."""
-        X, diagnosis = datasets.arrays(datasets.load("breast-cancer"))
+        X, diagnosis = datasets.arrays(thesis_table("breast-cancer", self.source))
         y = (diagnosis == "M").astype(int)
         return train_test_split(stats.zscore(X), y, train_size=self.train_size, stratify=y, random_state=self.seed)
 
@@ -126,4 +129,4 @@ def _extra_factorisations(kernel: SquaredExponential, X: Array, y: Array, rng: n
     counts = [
         [f(kernel, Probit(), X[rows], y[rows]).convergence.factorisations for rows in halves] for f in (ep, laplace)
     ]
-    return scores.mean_interval(np.subtract(*counts))
+    return scores.mean_interval(np.subtract(counts[0], counts[1]))

@@ -20,6 +20,7 @@ from gpbench.core.linalg import Array
 from gpbench.core.linear import bayesian_linear
 from gpbench.core.optimise import tune
 from gpbench.experiments.base import Parameters, Result, option, seed_option
+from gpbench.experiments.sources import SOURCE, Source, thesis_table
 from gpbench.thesis import listings
 from gpbench.thesis.reported import reported
 from gpbench.workers import Workers
@@ -27,13 +28,15 @@ from gpbench.workers import Workers
 
 class Settings(Parameters):
     SMOKE = {"train_size": 100}
+    FREE = {"source"}
 
     seed: int = seed_option(42)
+    source: Source = SOURCE
     train_size: int = option(800, "Training rows, of 1,030.", 20, 1000)
 
 
 def run(settings: Settings, workers: Workers) -> Result:
-    X, strength = datasets.arrays(datasets.load("concrete"))
+    X, strength = datasets.arrays(thesis_table("concrete", settings.source))
     centre, unit = strength.mean(), strength.std()
     X, X_test, y, y_test = train_test_split(
         stats.zscore(X), stats.zscore(strength), train_size=settings.train_size, random_state=settings.seed

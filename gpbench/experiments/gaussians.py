@@ -22,7 +22,7 @@ class Settings(Parameters):
 def run(settings: Settings, workers: Workers) -> Result:
     x, models = np.linspace(-6, 6, 400), {}
     densities, axes = plots.panels(1, 2, size=(4, 2.9), sharey=True)
-    for panel, family in zip(axes, ([(0, 0.5), (0, 1), (0, 2)], [(-2, 1), (0, 1), (2, 1)])):
+    for panel, family in zip(axes, ([(0, 0.5), (0, 1.0), (0, 2.0)], [(-2, 1.0), (0, 1.0), (2, 1.0)])):
         for mean, variance in family:
             density = stats.norm.pdf(x, mean, np.sqrt(variance))
             panel.plot(x, density, label=f"N({mean}, {variance})")

@@ -80,7 +80,7 @@ def run(settings: Settings, workers: Workers) -> Result:
         figures[name] = _figure(recipes, X, y, np.linspace(shown[0], shown[1], 200), truth)
 
     X, y = datasets.arrays(datasets.load("advertising")[["tv", "sales"]])
-    kernel, likelihood, _ = tune(exact, SquaredExponential(), Gaussian(), X, y, np.mean(y**2))
+    kernel, likelihood, _ = tune(exact, SquaredExponential(), Gaussian(), X, y, float(np.mean(y**2)))
     learned = bayesian_linear(X, y, None, None)
     given = _recipes(SquaredExponential(settings.advertising_lengthscale, 10.0), settings.advertising_noise_sd**2)
     tuned = _recipes(kernel, likelihood.noise_variance, learned.prior_variance, learned.noise_variance)

@@ -79,7 +79,7 @@ def calibrate(
     settings: SbcSettings, problem: Problem, workers: Workers, figure: str, methods: list[Any] | None = None
 ) -> tuple[Result, dict[str, Calibration]]:
     found = api.run(problem, methods or settings.method, settings.replications, workers)
-    arrays = {}
+    arrays: dict[str, Any] = {}
     for index, each in enumerate(found):
         stems = [re.sub(r"[^\w.-]+", "_", other.name)[:100].lower() for other in found]
         stem = stems[index] + (f"_{index}" if stems.count(stems[index]) > 1 else "")

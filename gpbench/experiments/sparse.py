@@ -1,7 +1,8 @@
 """The full GP beside VFE and FITC on Snelson's 200 points.
 
-The inducing inputs start bunched at the left, and spread out as they are learned. VFE's bound closes on the exact
-evidence from below as M grows. FITC's is no bound: it passes the exact one by shrinking the noise, and so overfits.
+The inducing inputs start bunched at the left, and spread out as they are learned; FITC's can stop short, in a local
+optimum. From evenly spaced starts, VFE's bound closes on the exact evidence from below as M grows. FITC's is no bound:
+it passes the exact one by shrinking the noise, and so overfits.
 """
 
 from typing import Any
@@ -58,7 +59,8 @@ def run(settings: Settings, workers: Workers) -> Result:
             panel.scatter(posterior.inducing.Z, 0 * bunched - 2.4, 20, plots.ORANGE, marker="^", label="learned")
         panel.set(title=f"{plots.name(key)}: {posterior.log_evidence:.2f} nats", xlabel="x", ylabel="y", xlim=(-1, 7))
 
-    models, growth = {key: _summary(posterior) for key, posterior in fits.items()}, {}
+    models = {key: _summary(posterior) for key, posterior in fits.items()}
+    growth: dict[str, Any] = {}
     against, axes = plots.panels(1, 2, size=(4, 2.9))
     for method in METHODS:
         found = {

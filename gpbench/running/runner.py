@@ -38,7 +38,7 @@ class Run:
 
     @property
     def label(self) -> str:
-        return tree.label(self.parameters.changed(self.smoke))
+        return tree.label(self.parameters.identity(self.smoke))
 
     @property
     def command(self) -> str:

@@ -34,7 +34,7 @@ def read_study(path: Path, smoke: bool, format: str, seed: int | None) -> list[R
             for values in _swept(entry):
                 run = Run.of(name, values | ({} if seed is None else {"seed": seed}), smoke, format)
                 if smoke:
-                    run = Run.of(name, run.parameters.changed(smoke) | run.parameters.SMOKE, smoke, format)
+                    run = Run.of(name, values | run.parameters.SMOKE, smoke, format)
                 runs[name, run.label] = run
         except InputError as error:
             raise InputError(f"{path}, run {number}: {str(error).replace('--', '')}") from error

@@ -1,5 +1,7 @@
 """Pictures of ranks. Grey is always the range that right inference stays in."""
 
+from typing import Any
+
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
@@ -10,7 +12,7 @@ from gpbench.core.linalg import Array
 from gpbench.sbc import uniformity
 from gpbench.sbc.diagnosis import Calibration
 
-EXPECTED = {"color": "#d4d4d4", "linewidth": 0}
+EXPECTED: dict[str, Any] = {"color": "#d4d4d4", "linewidth": 0}
 MOST_ROWS = 12
 
 

@@ -65,6 +65,7 @@ class Kernel(ABC):
         upper = np.zeros((len(X), len(X)))
         for rows in _panels(X):
             upper[rows, rows.start :] = self.cross(X[rows], X[rows.start :])[0]
+            upper[rows, rows] = np.triu(upper[rows, rows])
         return upper.T
 
     def contract_gram(self, X: Array, dK: Array) -> Gradient:

@@ -94,7 +94,7 @@ class Stationary(Elementary):
         units = 1.0 if self.units is None else column_units(X) if isinstance(self.units, str) else self.units
         spread = column_spread(X) / units
         if self.ard or np.ndim(self.lengthscale):
-            extent = column_units(X) / units * np.sqrt(max(np.count_nonzero(spread), 1))
+            extent = column_units(X) / units * np.sqrt(np.count_nonzero(spread) or 1)
         else:
             extent = np.linalg.norm(spread) or 1.0
         return {"lengthscale": reach * extent, "variance": variance}

@@ -1,0 +1,199 @@
+"""Decoupled, deep and implicit regressors. Each is a feature map, trained on SVGP's bound."""
+
+from dataclasses import replace
+from typing import Any, Self
+
+import numpy as np
+from scipy import special
+
+from gpbench.core.decoupled import Decoupled, DecoupledPosterior
+from gpbench.core.deep import Deep, DeepPosterior
+from gpbench.core.exact import exact
+from gpbench.core.implicit import Functions, Implicit, ImplicitPosterior, NetworkPrior
+from gpbench.core.inducing import Inducing
+from gpbench.core.kernels import Kernel, SquaredExponential
+from gpbench.core.layer import Layer, Weights
+from gpbench.core.likelihoods import Gaussian, normal_log_density
+from gpbench.core.linalg import Array, blocks, dot
+from gpbench.core.parameters import Setting
+from gpbench.core.posterior import Convergence
+from gpbench.core.stochastic import Schedule
+from gpbench.core.svgp import train
+from gpbench.errors import InputError
+from gpbench.estimators.base import Regressor, Standardising, generator
+from gpbench.estimators.gp import PILOT_ROWS, KernelModel, default_kernels, movable
+
+
+class DecoupledGPRegressor(Regressor, KernelModel):
+    """SVGP whose mean has `n_mean_basis` more basis functions, on training rows, at a cost linear in their number."""
+
+    optimize, n_restarts = True, 0
+
+    def __init__(
+        self,
+        kernel: Kernel | str | None = None,
+        n_inducing: int = 64,
+        n_mean_basis: int = 512,
+        random_state: Any = 0,
+        batch_size: int = 512,
+        max_steps: int = 20_000,
+        verbose: bool = True,
+    ) -> None:
+        self.kernel = kernel
+        self.n_inducing = n_inducing
+        self.n_mean_basis = n_mean_basis
+        self.random_state = random_state
+        self.batch_size = batch_size
+        self.max_steps = max_steps
+        self.verbose = verbose
+
+    def fit(self, X: Any, y: Any) -> Self:
+        X, y, variance = self._regression_data(X, y)
+        kernel = default_kernels(X, 10)[-1] if self.kernel is None else self._resolved(self.kernel)
+        kernel, noise, _ = self._tune(exact, kernel, Gaussian(), X, y, variance, PILOT_ROWS)
+        rng, self.method_ = generator(self.random_state), "decoupled"
+        centres = X[generator(self.random_state).permutation(len(X))[: self.n_mean_basis]]
+        start = Decoupled(movable(kernel, X, self.n_inducing, rng), centres, np.zeros(len(centres)), 16 / variance**0.5)
+        with self._schedule() as schedule:
+            mapping, weights, noise, record = train(start, noise, X, y, schedule, rng, variance=variance)
+        shared = {"kernel": mapping.inducing.kernel, "inducing": mapping.inducing, **weights.single, **record}
+        self._keep(DecoupledPosterior(mapping=mapping, **shared), noise)
+        return self
+
+
+def deep_start(X: Array, layers: int, width: int, count: int, rng: np.random.Generator) -> Deep:
+    """Hidden layers that pass their input on almost unchanged. Wide inputs go onto their principal components."""
+    narrowed = layers > 1 and X.shape[1] > width
+    projection = np.linalg.eigh(dot(X.T, X))[1][:, -width:] if narrowed else np.eye(X.shape[1])
+
+    def inducing(inputs: Array, variance: float) -> Inducing:
+        return movable(SquaredExponential(ard=True).started(inputs, variance), inputs, count, rng)
+
+    inner, weights = dot(X, projection), Weights.centred(min(count, len(X)), projection.shape[1], sd=0.01)
+    hidden = [Layer(inducing(inner if depth else X, 0.1), weights) for depth in range(layers - 1)]
+    return Deep.of(hidden, inducing(inner, 1.0), projection)
+
+
+class DeepGPRegressor(Regressor, Standardising):
+    """`n_layers` GPs, composed. Hidden layers are as wide as the input, up to `max_width`. It predicts a mixture."""
+
+    def __init__(
+        self,
+        n_layers: int = 2,
+        n_inducing: int = 100,
+        max_width: int = 10,
+        random_state: Any = 0,
+        batch_size: int = 256,
+        max_steps: int = 20_000,
+        verbose: bool = True,
+    ) -> None:
+        self.n_layers = n_layers
+        self.n_inducing = n_inducing
+        self.max_width = max_width
+        self.random_state = random_state
+        self.batch_size = batch_size
+        self.max_steps = max_steps
+        self.verbose = verbose
+
+    def fit(self, X: Any, y: Any) -> Self:
+        X, y, variance = self._regression_data(X, y)
+        X, self.y_scale_, rng = self._standardised(X), variance**0.5, generator(self.random_state)
+        start = deep_start(X, self.n_layers, self.max_width, self.n_inducing, rng)
+        with self._schedule(patience=4) as schedule:
+            found = train(start, Gaussian(0.01), X, y / self.y_scale_, schedule, rng, random_features=self.n_layers > 1)
+        self._keep(DeepPosterior(mapping=found.mapping, weights=found.weights, **found.record), found.likelihood)
+        self.log_evidence_ -= len(y) * np.log(self.y_scale_)
+        return self
+
+    def _mixtures(self, X: Any) -> Any:
+        """Rows, and the means and sds (components, rows) of their observations' mixtures, a block at a time."""
+        X = self._inputs(X)
+        for rows in blocks(len(X), 1024):
+            means, variances = self.posterior_.components(X[rows])
+            sds = np.sqrt(variances + self.likelihood_.noise_variance)
+            yield rows, self.y_offset_ + self.y_scale_ * means, self.y_scale_ * sds
+
+    def log_density(self, X: Any, y: Any) -> Array:
+        y = np.ravel(y)
+        parts = (normal_log_density(y[rows], means, sds**2) for rows, means, sds in self._mixtures(X))
+        return np.concatenate([special.logsumexp(part, axis=0, b=1 / len(part)) for part in parts])
+
+    def predict_summary(self, X: Any, level: float = 0.95) -> Any:
+        def summary(means: Array, sds: Array) -> Array:
+            ends = (_mixture_quantile(means, sds, share) for share in ((1 - level) / 2, (1 + level) / 2))
+            return np.stack([means.mean(axis=0), np.sqrt(means.var(axis=0) + np.mean(sds**2, axis=0)), *ends])
+
+        return tuple(np.hstack([summary(means, sds) for _, means, sds in self._mixtures(X)]))
+
+
+def _mixture_quantile(means: Array, sds: Array, share: float) -> Array:
+    """By bisection between the components' own quantiles."""
+    own = means + sds * special.ndtri(share)
+    low, high = own.min(axis=0), own.max(axis=0)
+    for _ in range(24):
+        middle = (low + high) / 2
+        short = special.ndtr((middle - means) / sds).mean(axis=0) < share
+        low, high = np.where(short, middle, low), np.where(short, high, middle)
+    return (low + high) / 2
+
+
+class ImplicitProcessRegressor(Regressor, Standardising):
+    """A prior from `n_draws` sampled functions: by default, of a Bayesian network whose parameters are learned.
+
+    Your own `sampler(rng)` returns one random function of X, in the data's units. To learn its parameters too, give
+    an object that follows `gpbench.core.implicit.Sampler`.
+    """
+
+    def __init__(
+        self,
+        sampler: Any = None,
+        n_draws: int = 100,
+        n_hidden: int = 10,
+        n_layers: int = 1,
+        noise_variance: Setting = None,
+        random_state: Any = 0,
+        batch_size: int = 256,
+        max_steps: int = 20_000,
+        verbose: bool = True,
+    ) -> None:
+        self.sampler = sampler
+        self.n_draws = n_draws
+        self.n_hidden = n_hidden
+        self.n_layers = n_layers
+        self.noise_variance = noise_variance
+        self.random_state = random_state
+        self.batch_size = batch_size
+        self.max_steps = max_steps
+        self.verbose = verbose
+
+    def fit(self, X: Any, y: Any) -> Self:
+        X, y, variance = self._regression_data(X, y, centre=self.sampler is None)
+        rng, noise, sampler = generator(self.random_state), Gaussian(self.noise_variance), self.sampler
+        if self.n_draws < 2 or np.ndim(noise.noise_variance):
+            raise InputError("An implicit process needs n_draws of at least 2, and one noise_variance for all rows.")
+        if sampler is None:
+            X, self.y_scale_ = self._standardised(X), variance**0.5
+            sampler = NetworkPrior.drawn([X.shape[1], *[self.n_hidden] * self.n_layers], self.n_draws, rng)
+        else:
+            self.x_offset_, self.x_scale_, self.y_scale_ = np.zeros(X.shape[1]), np.ones(X.shape[1]), 1.0
+            sampler = sampler if hasattr(sampler, "draws") else Functions([sampler(rng) for _ in range(self.n_draws)])
+        noise, size = noise.started(variance).scaled(self.y_scale_**-2), variance / self.y_scale_**2
+        with self._schedule() as schedule:
+            self._keep(*_train_implicit(Implicit(sampler), noise, X, y / self.y_scale_, size, schedule, rng))
+        self.log_evidence_ -= len(y) * np.log(self.y_scale_)
+        return self
+
+
+def _train_implicit(
+    mapping: Implicit, noise: Gaussian, X: Array, y: Array, variance: float, schedule: Schedule, rng: Any
+) -> tuple[ImplicitPosterior, Gaussian, Convergence]:
+    """A learned sampler fits some of the noise, so rows that it didn't see set the noise. Then q uses all rows."""
+    checked = len(mapping.theta) and len(noise.theta) and len(y) >= 50
+    unseen, seen = np.split(rng.permutation(len(y)), [min(len(y) // 5, 5000) if checked else 0])
+    mapping, weights, noise, record = train(mapping, noise, X[seen], y[seen], schedule, rng, variance=variance)
+    if checked:
+        mean, spread = ImplicitPosterior(mapping=mapping, **weights.single).predict(X[unseen])
+        excess = np.mean((y[unseen] - mean) ** 2 / (spread + noise.noise_variance))
+        noise = noise.with_theta(noise.theta + np.log(max(excess, 1.0)))
+    _, weights, _, final = train(mapping, noise, X, y, replace(schedule, max_steps=0), rng)
+    return ImplicitPosterior(mapping=mapping, **weights.single, **final), noise, record["convergence"]

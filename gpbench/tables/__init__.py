@@ -1,0 +1,1 @@
+"""Users' own tables: reading them, encoding their columns, and fitting and comparing models on them."""

@@ -1,0 +1,74 @@
+"""Columns into numbers. This is a fitted step, so it sees training rows only."""
+
+from dataclasses import dataclass, field
+from typing import Self
+
+import numpy as np
+import pandas as pd
+
+from gpbench.core.linalg import Array
+
+MOST_CATEGORIES = 30
+FAR = 0.25  # of a column's training range, beyond either end of it
+
+
+def _folded(values: Array) -> tuple[Array, Array]:
+    codes, texts = pd.factorize(values)
+    return codes, np.array([text.casefold() for text in texts], dtype=object)
+
+
+@dataclass(frozen=True)
+class Column:
+    """Numbers keep their units, so that a kernel's settings are in the user's."""
+
+    name: str
+    kind: str
+    median: float = 0.0
+    low: float = 0.0
+    high: float = 0.0
+    has_gaps: bool = False
+    marked: list[str] = field(default_factory=list)  # the categories that have a column
+    seen: list[str] = field(default_factory=list)
+
+    @classmethod
+    def fit(cls, name: str, kind: str, values: Array) -> Self:
+        if kind != "text":
+            known = values[~np.isnan(values)] if not np.isnan(values).all() else np.zeros(1)
+            return cls(
+                name, kind, float(np.median(known)), float(known.min()), float(known.max()), len(known) < len(values)
+            )
+        codes, texts = _folded(values)
+        seen, counts = np.unique(texts[codes].astype(str), return_counts=True)
+        common = [i for i in np.argsort(-counts, kind="stable")[:MOST_CATEGORIES] if counts[i] > 1] or [0]
+        return cls(
+            name,
+            kind,
+            marked=seen[1:].tolist() if len(seen) == 2 else sorted(seen[common].tolist()),
+            seen=seen.tolist(),
+        )
+
+    def encode(self, values: Array) -> dict[str, Array]:
+        if self.kind == "text":
+            codes, texts = _folded(values)
+            marks = (texts[:, None] == np.array(self.marked, dtype=object)).astype(float)
+            if len(self.seen) == 2:
+                marks[~np.isin(texts, self.seen)] = 0.5  # an unseen one is neither
+            return {f"{self.name}={category}": mark[codes] for category, mark in zip(self.marked, marks.T)}
+        gaps = np.isnan(values)
+        return {self.name: np.where(gaps, self.median, values)} | (
+            {f"{self.name} is missing": 1.0 * gaps} if self.has_gaps else {}
+        )
+
+    def is_outside(self, values: Array) -> Array:
+        """Whether each value is unlike any in training: far away, an unseen category, or missing for the first time."""
+        if self.kind == "text":
+            codes, texts = _folded(values)
+            return ~pd.Index(texts).isin(self.seen)[codes]
+        margin = FAR * (self.high - self.low)
+        return (values < self.low - margin) | (values > self.high + margin) | (np.isnan(values) & (not self.has_gaps))
+
+
+def encode(columns: list[Column], inputs: pd.DataFrame) -> pd.DataFrame:
+    return pd.DataFrame(
+        {name: values for each in columns for name, values in each.encode(inputs[each.name].to_numpy()).items()}
+    )
