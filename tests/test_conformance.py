@@ -28,7 +28,7 @@ MODELS = {
     "binary fixed mean": (gp.FixedMeanClassifier(LogisticRegression(), **QUICK), TWO),
     "softmax fixed mean": (gp.FixedMeanClassifier(LogisticRegression(), **QUICK), THREE),
     "logistic": (gp.BayesianLogisticRegression(), TWO),
-    "softmax regression": (gp.BayesianLogisticRegression(), THREE),
+    **{f"linear softmax {way}": (gp.BayesianLogisticRegression(method=way), THREE) for way in ("auto", "laplace")},
 }
 pytestmark = pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
 

@@ -1,11 +1,14 @@
 """Linear models in weight space (R&W 2.1, 3.2): the baselines. Each has an intercept."""
 
 from dataclasses import dataclass
+from typing import Any, NamedTuple
 
 import numpy as np
-from scipy.linalg import svd
+from scipy.linalg import block_diag, svd
 
 from gpbench.core import stacks
+from gpbench.core.inducing import Backward, Features
+from gpbench.core.kernels import Gradient
 from gpbench.core.laplace import find_mode, laplace_evidence
 from gpbench.core.likelihoods import Bernoulli, Softmax
 from gpbench.core.linalg import LOG_2PI, Array, dot
@@ -13,6 +16,8 @@ from gpbench.core.optimise import maximise
 from gpbench.core.posterior import GaussianPosterior, Posterior, Projection
 from gpbench.core.sites import FeaturePrior
 from gpbench.core.softmax import SoftmaxFeaturePrior
+from gpbench.core.stochastic import Schedule
+from gpbench.core.svgp import train
 
 
 def design(X: Array) -> Array:
@@ -90,6 +95,32 @@ class SoftmaxLinearPosterior(Posterior):
     def sample(self, X: Array, count: int, rng: np.random.Generator) -> Array:
         noise = rng.standard_normal((count, len(self.root))) @ self.root
         return design(X) @ (self.coefficients + noise.reshape(count, *self.coefficients.shape)).transpose(0, 2, 1)
+
+
+class _Design(NamedTuple):
+    """The feature map of a linear model, whose one hyperparameter is the log of the prior's sd."""
+
+    theta: Array
+
+    def with_theta(self, theta: Array) -> "_Design":
+        return _Design(theta)
+
+    def bounds(self, X: Array, variance: float) -> Array:
+        return np.log([[0.01, 10.0]])
+
+    def features(self, X: Array, rng: Any) -> tuple[Features, Backward]:
+        A = np.exp(self.theta) * design(X).T
+        return Features(A, np.zeros(len(X))), lambda dA, *_: Gradient(np.array([np.sum(dA * A)]))
+
+
+def variational_softmax(X: Array, y: Array, prior_variance: float | None) -> SoftmaxLinearPosterior:
+    """On SVGP's bound. Where classes barely overlap, Laplace's softmax probabilities are far too timid."""
+    schedule = Schedule(512, 0 if prior_variance else 20_000, learning_rate=0.05, patience=1)
+    start, rng = _Design(np.log([prior_variance or 1.0]) / 2), np.random.default_rng(0)
+    mapping, weights, _, record = train(start, Softmax(), X, y, schedule, rng, int(y.max()) + 1)
+    sd = float(np.exp(mapping.theta[0]))
+    root = sd * block_diag(*weights.roots)
+    return SoftmaxLinearPosterior(coefficients=sd * weights.mean.T, root=root, prior_variance=sd**2, **record)
 
 
 def bayesian_logistic(

@@ -19,7 +19,8 @@ def sources(widths: Sequence[int]) -> Array:
 
 def network(weights: Array, widths: Sequence[int], X: Array) -> tuple[Array, Callable[[Array], Array]]:
     """Outputs (S, n) for S rows of weights, and the map from the outputs' gradient to the weights'."""
-    layers, values, start = [], X.T[None], 0
+    layers: list[tuple[Array, Array]] = []
+    values, start = X.T[None], 0
     for before, after in pairwise([*widths, 1]):
         block = weights[:, start : (start := start + (before + 1) * after)].reshape(-1, after, before + 1)
         inputs, matrix = np.tanh(values, out=values) if layers else values, block[..., 1:] / np.sqrt(before)

@@ -7,12 +7,15 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from gpbench.core.kernels import Kernel
 from gpbench.core.likelihoods import Gaussian, Likelihood
 from gpbench.core.linalg import Array
 from gpbench.core.posterior import Convergence
 
 Objective = Callable[[Array], tuple[float, Array]]
 REACHES, NOISE_SHARES = (1.0, 0.3, 0.1, 0.03, 0.01), (0.1, 0.001)  # of the inputs' extent, and of the variance
+MANY_PARAMETERS = 20  # beyond which a search's long tail only fits noise, and is cut short
+WINDOW = 8
 SLACK = 300  # the evidence's error is second order in an iteration's, so a search can stop those early
 
 
@@ -25,13 +28,14 @@ class Optimum(NamedTuple):
 def maximise(
     objective: Objective, start: Array, bounds: Array, rows: int, tolerance: float = 1e-9, max_iterations: int = 2000
 ) -> Optimum:
-    """L-BFGS-B, until a step gains under `tolerance` nats a row.
+    """L-BFGS-B, until steps gain under `tolerance` nats a row.
 
     It sees the gain per row since the start, so neither its first step nor its last depends on the data's units.
     """
     from scipy.optimize import minimize  # slow to import, and prediction doesn't need it
 
     values: list[float] = []
+    losses: list[float] = []
     best = start
 
     def loss(theta: Array) -> tuple[float, Array]:
@@ -49,8 +53,14 @@ def maximise(
         values.append(value)
         return (values[0] - value) / rows, -gradient / rows
 
-    options = {"maxiter": max_iterations, "ftol": tolerance, "gtol": 1e-7, "maxcor": 30, "maxls": 12}
-    result = minimize(loss, start, jac=True, method="L-BFGS-B", bounds=bounds, options=options)
+    def watch(intermediate_result: Any) -> None:
+        """A loose tolerance is held against several steps together, since a single one can be short by chance."""
+        losses.append(intermediate_result.fun)
+        if len(losses) > WINDOW and losses[-WINDOW - 1] - losses[-1] < WINDOW * tolerance:
+            raise StopIteration
+
+    options = {"maxiter": max_iterations, "ftol": min(tolerance, 1e-7), "gtol": 1e-7, "maxcor": 30, "maxls": 12}
+    result = minimize(loss, start, jac=True, method="L-BFGS-B", bounds=bounds, callback=watch, options=options)
     # Status 2 is a line search that rounding stopped, which is as far as this objective can be taken.
     return Optimum(best, max(values, default=-np.inf), Convergence(result.status != 1, int(result.nit)))
 
@@ -105,6 +115,8 @@ def tune(
     first = np.concatenate([kernel.theta, likelihood.theta])
     if not len(first):
         return Tuned(kernel, likelihood)
+    if len(first) > MANY_PARAMETERS and isinstance(kernel, Kernel):
+        tolerance = max(tolerance, 1e-5)
     bounds = np.vstack([kernel.bounds(X, variance), likelihood.bounds(variance)])
     others = (first + np.random.default_rng(seed).uniform(-2.5, 2.5, (restarts, len(first)))).clip(*bounds.T)
     optima = [maximise(evidence, start, bounds, len(X), tolerance) for start in (first, *others)]

@@ -43,6 +43,12 @@ def column_units(X: Array) -> Array:
     return np.where(spread > 0, spread, np.where(X[0] == 0, 1.0, np.abs(X[0])))
 
 
+def comparable_units(X: Array) -> Array:
+    """As `column_units`, but a column of two values is measured by half their gap, however rare one of them is."""
+    low, high = X.min(axis=0), X.max(axis=0)
+    return np.where(np.all((low == X) | (high == X), axis=0) & (low < high), (high - low) / 2, column_units(X))
+
+
 class Tunable:
     """Holds positive hyperparameters as plain attributes. Changing one makes a copy."""
 

@@ -65,8 +65,16 @@ class Estimator(BaseEstimator):
         return X, y
 
     def _inputs(self, X: Any) -> Array:
+        if self._needs_no_checks(X):
+            return X
         check_is_fitted(self, "posterior_")
         return validate_data(self, _without_dates(X), dtype=np.float64, order="C", reset=False)
+
+    def _needs_no_checks(self, X: Any) -> bool:
+        """scikit-learn's checks take longer than predicting a few rows does."""
+        plain = type(X) is np.ndarray and X.dtype == np.float64 and X.flags.c_contiguous and X.size > 0
+        ready = hasattr(self, "posterior_") and not hasattr(self, "feature_names_in_")
+        return bool(plain and ready and X.shape[1:] == (self.n_features_in_,) and np.isfinite(X).all())
 
     def _choice(self, name: str, choices: Any) -> str:
         if (value := getattr(self, name)) not in list(choices):
@@ -186,7 +194,8 @@ class Regressor(RegressorMixin, Estimator):
 
     def predict_summary(self, X: Any, level: float = 0.95) -> tuple[Array, Array, Array, Array]:
         """New observations' mean and sd, and the two ends of their central interval."""
-        return normal_summary(*self.predict(X, return_std=True), level=level)
+        mean, sd = self.predict(X, return_std=True)
+        return normal_summary(mean, sd, level)
 
     def sample_latent(self, X: Any, n_samples: int = 1, random_state: Any = 0) -> Array:
         """Joint draws of the function, (rows, n_samples) as in scikit-learn."""

@@ -27,7 +27,7 @@ MOST_EXACT_ROWS, MOST_EP_ROWS = 8000, 3000
 TUNING_ROWS = {"exact": 2000, "ep": 1000, "vfe": 20_000}
 PILOT_ROWS = 800  # for the exact fit from which a sparse one starts
 PLENTY = 20  # times the fewest rows for one ℓ per input, from where a shared ℓ isn't worth trying
-SPARSE_TOLERANCE = 2e-5  # nats a row; inducing inputs creep long after predictions have settled
+SPARSE_TOLERANCE = 5e-5  # nats a row; inducing inputs creep long after predictions have settled
 
 
 def default_kernels(X: Array, rows_per_lengthscale: int) -> list[Kernel]:
@@ -36,6 +36,11 @@ def default_kernels(X: Array, rows_per_lengthscale: int) -> list[Kernel]:
     if varying < 2 or len(X) < rows_per_lengthscale * varying:
         return [shared]
     return [shared, separate] if len(X) < PLENTY * rows_per_lengthscale * varying else [separate]
+
+
+def merit(posterior: Any, rows: int) -> float:
+    """The log evidence, less half the log of the rows for each hyperparameter that was tuned to it (BIC)."""
+    return posterior.log_evidence - len(getattr(posterior, "inducing", posterior).kernel.theta) * np.log(rows) / 2
 
 
 def movable(kernel: Kernel, X: Array, count: int, rng: np.random.Generator) -> Inducing:
@@ -89,12 +94,12 @@ class KernelModel(Estimator):
         *tuning: Any,
         **options: Any,
     ) -> None:
-        """Tune each kernel and keep the best. Each hyperparameter must earn half the log of the rows (BIC)."""
+        """Tune each kernel and keep the best."""
         fits = []
         for kernel in kernels:
             tuned = self._tune(infer, kernel, likelihood, X, y, *tuning, **options)
             fits.append((infer(tuned.kernel, tuned.likelihood, X, y), tuned.likelihood, tuned.convergence))
-        self._keep(*max(fits, key=lambda fit: fit[0].log_evidence - len(fit[0].kernel.theta) * np.log(len(y)) / 2))
+        self._keep(*max(fits, key=lambda fit: merit(fit[0], len(y))))
 
     def _train(self, kernel: Kernel, likelihood: Likelihood, X: Array, y: Array, outputs: int, variance: float) -> None:
         rng = generator(self.random_state)
@@ -217,7 +222,7 @@ class GPClassifier(Classifier, KernelModel):
         method: str = "auto",
         link: str = "probit",
         optimize: bool = True,
-        n_inducing: int = 256,
+        n_inducing: int = 128,
         n_restarts: int = 0,
         random_state: Any = 0,
         batch_size: int = 256,

@@ -6,7 +6,7 @@ import numpy as np
 
 from gpbench.core.likelihoods import Gaussian, Logit, Softmax
 from gpbench.core.linalg import Array
-from gpbench.core.linear import bayesian_linear, bayesian_logistic, least_squares
+from gpbench.core.linear import bayesian_linear, bayesian_logistic, least_squares, variational_softmax
 from gpbench.estimators.base import Classifier, Regressor, Standardising
 from gpbench.estimators.gp import some_rows
 
@@ -47,15 +47,22 @@ class BayesianLinearRegression(Regressor, LinearModel):
 
 
 class BayesianLogisticRegression(Classifier, LinearModel):
-    """Logistic or softmax regression by Laplace. A `prior_variance` of None takes the best evidence on a grid."""
+    """Logistic or softmax regression. A `prior_variance` of None follows the evidence.
 
-    def __init__(self, prior_variance: float | None = None) -> None:
+    "auto" is Laplace for two classes, and variational for more, where `method="laplace"` can be far too timid.
+    """
+
+    def __init__(self, prior_variance: float | None = None, method: str = "auto") -> None:
         self.prior_variance = prior_variance
+        self.method = method
 
     def fit(self, X: Any, y: Any) -> Self:
         X, y = self._classification_data(X, y)
         X, likelihood = self._standardised(X), Logit() if len(self.classes_) == 2 else Softmax()
         variance = self.prior_variance
+        if self._choice("method", ["auto", "laplace"]) == "auto" and len(self.classes_) > 2:
+            self._keep(variational_softmax(X, y, variance), likelihood)
+            return self
         if variance is None:
             rows = some_rows(y, 5000, np.random.default_rng(0))
             variance = max(

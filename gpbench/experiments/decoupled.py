@@ -48,7 +48,8 @@ def _panels(settings: Settings, rng: np.random.Generator) -> tuple[dict, Figure]
 def _race(settings: Settings, rng: np.random.Generator) -> tuple[dict, Figure]:
     X = rng.uniform(-2, 2, (settings.rows + 2000, 4))
     y = np.sin(1.5 * X[:, 0] + X[:, 1]) + np.cos(X[:, 2] * X[:, 3]) + 0.1 * rng.standard_normal(len(X))
-    data, models = Split(X[2000:], y[2000:], X[:2000], y[:2000]), {}
+    data = Split(X[2000:], y[2000:], X[:2000], y[:2000])
+    models: dict[str, Any] = {}
     figure, axes = plots.panels(1, 3)
     for kind, sizes in RACE.items():
         found = {}

@@ -24,7 +24,7 @@ def spell(metric: str, value: Any, error: Any = None) -> str:
         return f"{value:.2g}" if value > 1e-99 else "< 1e-99"
     if metric == "log_evidence":
         return f"{value:.4f}"
-    if abs(value) >= 1e5:
+    if 1e4 <= abs(value) < 1e12:
         return f"{value:,.0f}" + ("" if error is None else f" ± {error:,.0f}")
     return f"{value:.5g}" if error is None else f"{value:.4g} ± {float(f'{error:.2g}'):g}"
 

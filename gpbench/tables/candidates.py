@@ -10,8 +10,10 @@ import gpbench as gp
 from gpbench.errors import InputError, unknown
 from gpbench.estimators.gp import MOST_EP_ROWS, MOST_EXACT_ROWS
 from gpbench.tables.dataset import Dataset
+from gpbench.tables.encoding import MOST_CATEGORIES
 
 ON_LOGS = "_log"
+ROWS_PER_LENGTHSCALE = 15
 BASELINES = ("least_squares", "linear", "linear_log", "logistic")
 Build = Callable[[str | None], Any]  # from the user's kernel, if any
 
@@ -20,6 +22,7 @@ REGRESSORS: dict[str, Build] = {
     "linear": lambda kernel: gp.BayesianLinearRegression(),
     "gp": lambda kernel: gp.GPRegressor(kernel or "matern32(units=sd)"),
     "gp_ard": lambda kernel: gp.GPRegressor("matern32(ard=true)"),
+    "gp_trend": lambda kernel: gp.GPRegressor(kernel, mean="linear"),
     "vfe": lambda kernel: gp.GPRegressor(kernel, method="vfe"),
     "fitc": lambda kernel: gp.GPRegressor(kernel, method="fitc"),
     "svgp": lambda kernel: gp.GPRegressor(kernel, method="svgp"),
@@ -56,31 +59,45 @@ def suits_logs(data: Dataset) -> bool:
     return not data.classes and data.y.min() > 0 and stats.skew(data.y) > max(0.5, abs(stats.skew(np.log(data.y))))
 
 
-def main_model(data: Dataset, kernel: str | None) -> str:
-    """The one GP to use if there is to be only one."""
-    if data.classes:
-        return "ep" if len(data.classes) == 2 and len(data.y) <= MOST_EP_ROWS else "svgp"
-    return (
-        "gp"
-        if kernel or len(data.y) < 10 * len(data.kinds) or list(data.kinds.values()) in (["number"], ["date"])
-        else "gp_ard"
+def _width(data: Dataset) -> int:
+    """About how many columns the models will see."""
+    return sum(
+        min(data.inputs[name].nunique() - 1, MOST_CATEGORIES) if kind == "text" else 1
+        for name, kind in data.kinds.items()
     )
 
 
-def default_field(data: Dataset, kernel: str | None) -> list[str]:
-    rows, main = len(data.y), main_model(data, kernel)
+def gp_models(data: Dataset, kernel: str | None) -> list[str]:
+    """The GPs that suit the table, the one with most hyperparameters last."""
+    rows = len(data.y)
     if data.classes:
-        affordable = rows <= (1200 if len(data.classes) == 2 else 900 / len(data.classes))
-        return ["logistic", *["laplace"] * bool(affordable), main]
-    field = ["least_squares", "linear", *["gp"] * (main != "gp" and rows <= MOST_EXACT_ROWS / 4), main]
-    return field + [f"linear{ON_LOGS}", f"{main}{ON_LOGS}"] * bool(suits_logs(data))
+        return ["ep" if len(data.classes) == 2 and rows <= MOST_EP_ROWS else "svgp"]
+    if kernel or not 1 < _width(data) <= rows / ROWS_PER_LENGTHSCALE:
+        return ["gp"]
+    return ["gp", "gp_ard"] if rows <= MOST_EXACT_ROWS / 4 else ["gp_ard"]
+
+
+def default_field(data: Dataset, kernel: str | None) -> list[str]:
+    rows, gps = len(data.y), gp_models(data, kernel)
+    if data.classes:
+        return [
+            "logistic",
+            *(["laplace"] if rows <= (1200 if len(data.classes) == 2 else 900 / len(data.classes)) else []),
+            *gps,
+        ]
+    # Beyond its data a GP returns to its mean, so forecasts get one whose mean is a trend.
+    trend = ["gp_trend"] if "time" in data.extras and 10 * _width(data) < rows <= MOST_EXACT_ROWS else []
+    on_logs = [f"linear{ON_LOGS}", gps[-1] + ON_LOGS] if suits_logs(data) else []
+    return ["least_squares", "linear", *gps, *trend, *on_logs]
 
 
 def checked(names: list[str], data: Dataset) -> list[str]:
     """The user's choice of models, refused at once if one can't work on this table."""
     names = list(dict.fromkeys(part.strip().lower().replace("-", "_") for name in names for part in name.split(",")))
     known = (
-        list(CLASSIFIERS) if data.classes else [*REGRESSORS, *(name + ON_LOGS for name in ("linear", "gp", "gp_ard"))]
+        list(CLASSIFIERS)
+        if data.classes
+        else [*REGRESSORS, *(name + ON_LOGS for name in ("linear", "gp", "gp_ard", "gp_trend"))]
     )
     for name in names:
         if name not in known:

@@ -18,9 +18,9 @@ def ranking(losses: dict[str, Array], measure: str) -> list[str]:
         gaps = losses[other] - losses[best]
         # Folds share training rows, so their spread understates the noise (Nadeau and Bengio, 2003).
         noise = stats.t.ppf(0.975, len(gaps) - 1) * gaps.std(ddof=1) * np.sqrt(1 / len(gaps) + 1 / (len(gaps) - 1))
-        verdict = (
-            "exceeds the noise" if gaps.mean() > noise else "is within the noise, so these data can't separate them"
-        )
+        verdict = "is within the noise, so these data can't separate them"
+        if gaps.mean() > noise:
+            verdict = "exceeds the noise" + (", but is too small to matter" if gaps.mean() < 0.005 else "")
         sentences.append(f"Its lead over {other}, {gaps.mean():.3f} ± {noise:.3f} (95% interval), {verdict}.")
     return sentences
 
@@ -31,7 +31,7 @@ def trust_in_intervals(coverages: Array, rows: int) -> str:
     held = f"95% intervals held {share:.1%} ± {100 * error:.1f} of held-out values"
     if abs(share - 0.95) > max(scores.Z_95 * error, 0.015):
         return f"Its uncertainty is {'too small, so do not trust it' if share < 0.95 else 'too large'}: {held}."
-    if error > 0.025:
+    if abs(share - 0.95) + error > 0.04:
         return f"These data can't tell whether its uncertainty is right: {held}."
     return f"Its uncertainty can be trusted on average, for rows like these: {held}."
 
@@ -39,12 +39,12 @@ def trust_in_intervals(coverages: Array, rows: int) -> str:
 def trust_in_probabilities(y: Array, probabilities: Array, rng: np.random.Generator) -> str:
     """Compares the calibration error with that of labels drawn from the probabilities themselves."""
     ends = probabilities.cumsum(axis=1)[:, :-1]
-    chance = [calibration_error(np.sum(rng.random((len(y), 1)) > ends, axis=1), probabilities) for _ in range(200)]
-    error, limit = calibration_error(y, probabilities), np.quantile(chance, 0.95)
+    chance = [calibration_error(np.sum(rng.random((len(y), 1)) > ends, axis=1), probabilities) for _ in range(400)]
+    error, limit = calibration_error(y, probabilities), np.quantile(chance, 0.99)
     sizes = f"they are off by {100 * error:.1f} points on average, where chance alone gives up to {100 * limit:.1f}"
-    if error > max(limit, 0.02):
+    if error > max(limit, 0.025):
         timid = np.mean(probabilities.argmax(axis=1) == y) > probabilities.max(axis=1).mean()
         return f"Its probabilities are too {'timid' if timid else 'confident'}: {sizes}."
-    if limit > 0.1:
+    if error > 0.06:
         return f"These data can't tell whether its probabilities are right: {sizes}."
     return f"Its probabilities can be trusted on average, for rows like these: {sizes}."

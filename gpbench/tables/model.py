@@ -11,6 +11,7 @@ import pandas as pd
 
 from gpbench.core.linalg import Array
 from gpbench.errors import InputError
+from gpbench.estimators.gp import merit
 from gpbench.tables import candidates
 from gpbench.tables.cells import Spelling
 from gpbench.tables.dataset import ID_NAME, Dataset, listed
@@ -30,6 +31,7 @@ class TableModel:
     ids: list[str]
     date_orders: dict[str, str]
     rows: int
+    log_variance: float = 0.0  # of the training target's logarithm, if that is modelled
 
     @classmethod
     def fit(
@@ -41,9 +43,12 @@ class TableModel:
             raise InputError(f"The categories make {width:,} columns, and the limit is {MOST_ENCODED:,}. Use --drop.")
         estimator = candidates.build(name, bool(data.classes), kernel, seed)
         estimator.set_params(**{key: value for key, value in options.items() if key in estimator.get_params()})
+        y = np.log(y) if (on_logs := name.endswith(candidates.ON_LOGS)) else y
         with warnings.catch_warnings(action="ignore"):  # callers report `converged_` in their own words
-            estimator.fit(encode(columns, inputs), np.log(y) if name.endswith(candidates.ON_LOGS) else y)
-        return cls(name, estimator, columns, data.target, data.classes, data.ids, data.date_orders, len(y))
+            estimator.fit(encode(columns, inputs), y)
+        return cls(
+            name, estimator, columns, data.target, data.classes, data.ids, data.date_orders, len(y), y.var() * on_logs
+        )
 
     @property
     def on_logs(self) -> bool:
@@ -63,9 +68,10 @@ class TableModel:
         X = encode(self.columns, inputs)
         mean, sd, lower, upper = self.estimator.predict_summary(X)
         if self.on_logs:
-            with np.errstate(over="ignore"):
-                mean, lower, upper = np.exp([mean + sd**2 / 2, lower, upper])
-                sd = mean * np.sqrt(np.expm1(sd**2))
+            # Far from the data, a log-normal's mean and sd would come from a tail that nothing supports.
+            variance = np.minimum(sd**2, self.log_variance)
+            mean, lower, upper = np.exp(np.minimum([mean + variance / 2, lower, upper], 300))
+            sd = mean * np.sqrt(np.expm1(variance))
         return {"mean": mean, "sd": sd, "lower": lower, "upper": upper}
 
     def log_density(self, inputs: pd.DataFrame, y: Array) -> Array:
@@ -113,8 +119,8 @@ class TableModel:
 
 
 def fit_best(data: Dataset, kernel: str | None, seed: int) -> TableModel:
-    """The table's main GP, on logs if that gives the target the higher evidence."""
-    name = candidates.main_model(data, kernel)
-    names = [name, name + candidates.ON_LOGS] if candidates.suits_logs(data) else [name]
-    models = [TableModel.fit(each, data, kernel, seed, verbose=True) for each in names]
-    return max(models, key=lambda model: model.estimator.log_evidence_ - (np.log(data.y).sum() if model.on_logs else 0))
+    """Of the GPs that suit the table, on logs too if it is skewed, the one with the best evidence for its size."""
+    names = candidates.gp_models(data, kernel)
+    names += [name + candidates.ON_LOGS for name in names if candidates.suits_logs(data)]
+    models = (TableModel.fit(name, data, kernel, seed, verbose=True) for name in names)
+    return max(models, key=lambda m: merit(m.estimator.posterior_, m.rows) - (np.log(data.y).sum() if m.on_logs else 0))

@@ -47,7 +47,10 @@ def _shuffled(data: Dataset, count: int, seed: int) -> list[Fold]:
     elif repeats := int(pd.DataFrame({"inputs": alike, "y": data.y}).duplicated().sum()):
         # Where inputs take only a few values, repeats are expected, and new rows will repeat them too.
         if alike.max() >= max(2 * count, len(alike) / 5):
-            groups, how = alike, f", which keep rows with equal inputs together, since {repeats:,} rows are duplicates"
+            groups, how = (
+                alike,
+                f", which keep rows with equal inputs together, since there are duplicates ({repeats:,})",
+            )
         else:
             how = f". The {repeats:,} repeated rows count as separate cases, since the inputs take few values"
     rows = np.arange(len(data.y))

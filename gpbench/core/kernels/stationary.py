@@ -9,7 +9,7 @@ from scipy import special
 
 from gpbench.core.kernels.base import Columns, Elementary, Evaluation, Gradient
 from gpbench.core.linalg import Array, dot
-from gpbench.core.parameters import Number, Setting, column_spread, column_units
+from gpbench.core.parameters import Number, Setting, column_spread, column_units, comparable_units
 from gpbench.errors import InputError
 
 # K, and on demand -2 ∂K/∂r².
@@ -91,7 +91,7 @@ class Stationary(Elementary):
         return K, contract
 
     def _scales(self, X: Array, variance: float, reach: float) -> dict[str, Any]:
-        units = 1.0 if self.units is None else column_units(X) if isinstance(self.units, str) else self.units
+        units = 1.0 if self.units is None else comparable_units(X) if isinstance(self.units, str) else self.units
         spread = column_spread(X) / units
         if self.ard or np.ndim(self.lengthscale):
             extent = column_units(X) / units * np.sqrt(np.count_nonzero(spread) or 1)
@@ -102,7 +102,7 @@ class Stationary(Elementary):
     def started(self, X: Array, variance: float, reach: float = 1.0) -> Self:
         started = super().started(X, variance, reach)
         if isinstance(self.units, str):
-            started.units = column_units(self._chosen(X))
+            started.units = comparable_units(self._chosen(X))
         return started
 
     def settings(self) -> dict[str, Any]:
