@@ -7,6 +7,7 @@ inputs help more: at these sizes their cubic cost is still small, and they also 
 """
 
 import time
+from typing import Any
 
 import numpy as np
 from matplotlib.figure import Figure
