@@ -1,5 +1,6 @@
 """The commands for the user's own tables."""
 
+import re
 import sys
 from contextlib import nullcontext
 from pathlib import Path
@@ -80,8 +81,8 @@ def fit(context: typer.Context) -> None:
 
 def _as_text(cell: str) -> str:
     """A spreadsheet runs a cell that starts like a formula, unless a quote comes first. Numbers need none."""
-    risky = cell.lstrip(" ").startswith(("=", "+", "-", "@", "\t", "\r")) and not cell[1:].replace(".", "", 1).isdigit()
-    return f"'{cell}" if risky or cell.startswith("=") else cell
+    risky = cell.lstrip(" ").startswith(("=", "+", "-", "@", "\t", "\r"))
+    return f"'{cell}" if risky and not re.fullmatch(r"[+-]\d*\.?\d+", cell) else cell
 
 
 def predict(

@@ -1,5 +1,6 @@
 """The GP regressor and classifier."""
 
+import re
 from functools import partial
 from typing import Any, Self
 
@@ -115,7 +116,7 @@ class KernelModel(Estimator):
         quantity = "log evidence" if self.method_ in ("exact", "ep", "laplace", "fitc") else "evidence bound"
         lines = [
             f"{type(self).__name__} by {self.method_}: {quantity} {self.log_evidence_:.3f}",
-            f"kernel: {self.kernel_}",
+            "kernel: " + re.sub(r"\[[^\]]{40,}\]", "[…]", str(self.kernel_)),  # long lists follow, by column
         ]
         for leaf in self.kernel_.leaves():
             units: Any = getattr(leaf, "units", None)

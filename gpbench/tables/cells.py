@@ -28,7 +28,8 @@ DATE_NAME = re.compile("date|day|time", re.I)
 
 def _number(text: str, mark: str) -> float:
     text = ORNAMENTS.sub("", text.replace("−", "-")).strip()
-    text = f"-{text[1:-1]}" if text.startswith("(") and text.endswith(")") else text
+    if text.endswith(("-", ")")):  # accountants' negatives
+        text = re.sub(r"^\((.*)\)$|^(.*)-$", r"-\1\2", text)
     if not NUMBERS[mark].fullmatch(text):
         return np.nan
     return float(text.replace("," if mark == "." else ".", "").replace(",", "."))

@@ -53,7 +53,8 @@ class Column:
             marks = (texts[:, None] == np.array(self.marked, dtype=object)).astype(float)
             if len(self.seen) == 2:
                 marks[~np.isin(texts, self.seen)] = 0.5  # an unseen one is neither
-            return {f"{self.name}={category}": mark[codes] for category, mark in zip(self.marked, marks.T)}
+            names = (f"{self.name}={category}" if category else f"{self.name} is missing" for category in self.marked)
+            return {name: mark[codes] for name, mark in zip(names, marks.T)}
         gaps = np.isnan(values)
         return {self.name: np.where(gaps, self.median, values)} | (
             {f"{self.name} is missing": 1.0 * gaps} if self.has_gaps else {}

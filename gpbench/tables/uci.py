@@ -6,7 +6,6 @@ import queue
 import threading
 import urllib.error
 from contextlib import suppress
-from io import StringIO
 from typing import Any
 
 import pandas as pd
@@ -27,7 +26,7 @@ def fetch(number: int) -> tuple[pd.DataFrame, list[str]]:
         data = _download(number).data
     parts = [part for part in (data.features, data.targets) if part is not None] or [data.original]
     content = {
-        "csv": pd.concat(parts, axis=1).to_csv(index=False),
+        "columns": {name: column.tolist() for part in parts for name, column in part.items()},
         "targets": [] if data.targets is None else list(data.targets),
     }
     with suppress(OSError):  # without a cache it is only slower next time
@@ -36,7 +35,7 @@ def fetch(number: int) -> tuple[pd.DataFrame, list[str]]:
 
 
 def _table(content: dict[str, Any]) -> tuple[pd.DataFrame, list[str]]:
-    return pd.read_csv(StringIO(content["csv"]), low_memory=False, float_precision="round_trip"), content["targets"]
+    return pd.DataFrame(content["columns"]), content["targets"]
 
 
 def _download(number: int) -> Any:

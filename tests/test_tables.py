@@ -1,0 +1,176 @@
+"""`compare`, `fit`, `predict` and `report`, as a user runs them."""
+
+import io
+import json
+import tracemalloc
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+from scipy import stats
+from sklearn.linear_model import LinearRegression
+
+import gpbench
+from gpbench.experiments.compare import Settings
+from gpbench.tables import conclusion, dataset, reading, validation
+from gpbench.tables.model import TableModel
+
+
+@pytest.fixture
+def table(cli, rng):
+    x, kind = rng.uniform(0, 6, 90), rng.choice(["red", "blue", "green"], 90)
+    y = np.sin(2 * x) + (kind == "red") + 0.1 * rng.standard_normal(90)
+    frame = pd.DataFrame({"id": [f"{i:03}" for i in range(90)], "x": x, "kind": kind, "site": np.arange(90) // 9})
+    frame = frame.assign(y=y, price=np.exp(1.5 * y), high=np.where(y > 0.6, "yes", "no"))
+    frame.to_csv("t.csv", index=False)
+    return frame
+
+
+def compare(cli, options):
+    status, out, err = cli(f"compare t.csv {options} --jobs 1 --json")
+    assert status == 0, err
+    return json.loads(out)
+
+
+def loaded(**options):
+    return dataset.load(Settings.checked({"data": "t.csv", "features": ["x", "kind"]} | options))
+
+
+def test_compare_finds_the_gp_on_a_curve_and_scores_a_line_as_scikit_learn_does(cli, table):
+    found = compare(cli, "--target y --features x,kind")
+    assert (found["task"], found["best"][:2]) == ("regression", "gp")
+    assert "exceeds the noise" in found["conclusion"][-2]
+    X, y = pd.get_dummies(table[["x", "kind"]]).to_numpy(float), table["y"].to_numpy()
+    folds = validation.make_folds(loaded(target="y"), 5, 0)
+    errors = [LinearRegression().fit(X[train], y[train]).predict(X[test]) - y[test] for train, test in folds]
+    assert found["models"]["least_squares"]["rmse"] == pytest.approx(np.mean([np.mean(e**2) ** 0.5 for e in errors]))
+
+
+def test_a_skewed_target_is_tried_on_logs_and_scored_in_its_own_units(cli, table):
+    assert compare(cli, "--target price --features x,kind")["best"].endswith("_log")
+    data = loaded(target="price")
+    model = TableModel.fit("gp_log", data, None, 0)
+    found = model.forecast(data.inputs)
+    spread, median = np.log(found["upper"] / found["lower"]) / (2 * 1.959964), np.sqrt(found["upper"] * found["lower"])
+    expected = stats.lognorm(spread, scale=median)
+    assert_allclose(model.log_density(data.inputs, data.y), expected.logpdf(data.y), atol=1e-5)
+    assert_allclose([found["mean"], found["sd"]], [expected.mean(), expected.std()], rtol=1e-5)
+
+
+def test_compare_classifies(cli, table):
+    found = compare(cli, "--target high --features x,kind --positive YES --folds 3")
+    assert found["models"].keys() == {"logistic", "laplace", "ep"}
+    assert found["models"]["ep"]["auc"] > 0.9 > found["models"]["logistic"]["auc"]
+
+
+@pytest.mark.parametrize("name", ["vfe", "fitc", "svgp", "decoupled", "deep", "implicit", "fixed_mean", "gp_trend"])
+def test_every_named_model_can_be_compared(cli, table, name):
+    found = compare(cli, f"--target y --features x,kind --folds 2 --models {name}")
+    assert found["models"][name]["rmse"] < table["y"].std()
+
+
+def test_folds_keep_groups_and_duplicates_together_and_test_only_later_rows(table):
+    for train, test in validation.make_folds(loaded(target="y", group="site"), 5, 0):
+        assert not set(table["site"][train]) & set(table["site"][test])
+    for train, test in validation.make_folds(loaded(target="y", time="site"), 5, 0):
+        assert table["site"][train].max() < table["site"][test].min()
+    pd.concat([table, table]).to_csv("t.csv", index=False)
+    for train, test in validation.make_folds(loaded(target="y"), 5, 0):
+        assert not set(train % 90) & set(test % 90)
+
+
+def test_nothing_is_fitted_to_held_out_rows(table):
+    data, fold = loaded(target="y"), (np.arange(60), np.arange(60, 70))
+    data.inputs.iloc[::7, 0] = np.nan
+    before = validation.run_fold(data, None, 0, ("gp", fold, False)).predictions
+    data.inputs.iloc[70:], data.y[60:] = [1e3, "other"], 50.0
+    assert_array_equal(validation.run_fold(data, None, 0, ("gp", fold, False)).predictions[:, :4], before[:, :4])
+
+
+def test_a_class_with_one_row_is_mentioned(cli, table):
+    table.assign(high=["odd", *table["high"][1:]]).to_csv("t.csv", index=False)
+    assert "never tested: 'odd'" in " ".join(compare(cli, "--target high --features x --models logistic")["notes"])
+
+
+def test_the_conclusion_tells_right_uncertainty_from_wrong(rng):
+    assert "can be trusted" in conclusion.trust_in_intervals(np.array([0.94, 0.96, 0.95]), 3000)
+    assert "too small" in conclusion.trust_in_intervals(np.array([0.84, 0.86, 0.85]), 3000)
+    assert "can't tell" in conclusion.trust_in_intervals(np.array([0.9, 1.0, 0.9]), 20)
+    logits = 2 * rng.standard_normal(3000)
+    y = (rng.logistic(size=3000) < logits).astype(int)
+    for factor, words in ((1, "can be trusted"), (3, "too confident"), (0.4, "too timid")):
+        p = stats.logistic.cdf(factor * logits)
+        assert words in conclusion.trust_in_probabilities(y, np.column_stack([1 - p, p]), rng)
+
+
+def test_predict_matches_columns_by_name_passes_ids_on_and_flags_strange_rows(cli, table):
+    assert cli("fit t.csv --target y --features x,kind --model m.gp")[0] == 0
+    Path("new.csv").write_text("KIND;other;X;ID\nRED;1;1,5;007\nred;1;60;008\npink;1;2,5;009\nblue;1;;010\n")
+    assert cli("predict m.gp new.csv --output out.csv")[0] == 0
+    found = pd.read_csv("out.csv", dtype={"ID": str})
+    assert list(found) == ["ID", "mean", "sd", "lower", "upper", "outside_training"]
+    assert list(found["ID"]) == ["007", "008", "009", "010"]
+    assert list(found["outside_training"]) == [False, True, True, True]
+    assert found["lower"][0] < np.sin(3) + 1 < found["upper"][0] < found["lower"][0] + 0.8
+    in_python = gpbench.load("m.gp").predict(pd.DataFrame({"x": [1.5], "kind": ["red"]}))
+    assert in_python["mean"][0] == pytest.approx(found["mean"][0], abs=1e-12)
+
+
+@pytest.mark.parametrize(
+    ("line", "words"),
+    [
+        ("predict m.gp short.csv --output kept.csv", "needs the columns 'x'"),
+        ("predict m.gp word.csv --output kept.csv", "row 4 has 'many'"),
+        ("predict m.gp t.csv --output t.csv", "an input"),
+        ("predict t.csv t.csv", "isn't a gpbench model"),
+        ("fit t.csv --target y --model t.csv", "an input"),
+        ("fit t.csv --target y --model kept.csv/m", "Cannot write"),
+        ("compare t.csv", "--target"),
+        ("compare t.csv --target y --models forest", "Unknown regression model"),
+        ("compare t.csv --target y --kernel periodic(columns=z)", "Unknown column 'z'"),
+        ("compare t.csv --target y --kernel __import__('os')", "Unknown kernel"),
+        ("compare t.csv --target high --positive maybe", "Unknown class"),
+        ("compare concrete.csv", "no file"),
+        ("report", "no results"),
+    ],
+)
+def test_bad_input_gets_one_line_and_loses_nothing(cli, table, monkeypatch, line, words):
+    monkeypatch.setattr(reading, "BLOCK_ROWS", 1)  # so that some rows are written before the bad one
+    cli("fit t.csv --target y --features x --method linear --model m.gp")
+    for name, text in {"short.csv": "z\n1", "word.csv": "x\n1\n2\nmany", "kept.csv": "kept"}.items():
+        Path(name).write_text(text)
+    before = {path: path.read_bytes() for path in Path().iterdir()}
+    status, _, err = cli(line + " --jobs 1" * line.startswith("compare"))
+    assert (status, err.count("\n"), words in err) == (2, 1, True), err
+    assert {path: path.read_bytes() for path in Path().iterdir() if path.is_file()} == before
+
+
+def test_prediction_streams_in_flat_memory(cli, table, monkeypatch):
+    monkeypatch.setattr(reading, "BLOCK_ROWS", 500)
+    cli("fit t.csv --target y --features x --model m.gp")
+    peaks = []
+    for rows in (2000, 20_000):
+        pd.DataFrame({"x": np.linspace(0, 6, rows)}).to_csv("new.csv", index=False)
+        tracemalloc.start()
+        cli("predict m.gp new.csv --output out.csv")
+        peaks.append(tracemalloc.get_traced_memory()[1])
+        tracemalloc.stop()
+        assert len(pd.read_csv("out.csv")) == rows
+    assert peaks[1] < 1.3 * peaks[0]
+
+
+def test_users_text_stays_text(cli, table):
+    column, labels = "<script>$\\frac$[bold]\x1b[2J", np.where(table["y"] > 0.6, "=1+1", "<img src=x>")
+    pd.DataFrame({"id": "@" + table["id"], column: table["x"], "label": labels}).to_csv("t.csv", index=False)
+    status, out, _ = cli("compare t.csv --target label --models logistic --categorical label --jobs 1")
+    assert (status, "\x1b" in out) == (0, False)
+    assert "[bold]" in cli("fit t.csv --target label --method laplace --model m.gp")[1]
+    found = pd.read_csv(io.StringIO(cli("predict m.gp t.csv")[1]))
+    assert (found["id"][0], set(found["label"])) == ("'@000", {"'=1+1", "<img src=x>"})
+    table.rename(columns={"kind": column}).to_csv("t.csv", index=False)
+    cli("compare t.csv --target y --models linear --jobs 1")
+    assert cli("report")[0] == 0
+    page = Path("results/report.html").read_text()
+    assert ("&lt;script&gt;" in page, "<script" in page, "://" in page) == (True, False, False)
