@@ -34,9 +34,9 @@ def command(line):
             [sys.executable, "-m", "gpbench", *line.split()], stdout=output, stderr=subprocess.DEVNULL
         )
         while process.poll() is None:
-            with suppress(psutil.Error):
+            with suppress(psutil.Error):  # a timeout is one
                 peak = max(peak, sum(each.memory_info().rss for each in [process, *process.children(True)]))
-            time.sleep(0.05)
+                process.wait(0.25)
         assert process.returncode == 0, line
         output.seek(0)
         return time.perf_counter() - started, peak / 1e6, output.read()

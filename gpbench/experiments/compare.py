@@ -5,6 +5,7 @@ they gave to held-out values (nlpd or log_loss, lower is better), which rewards 
 A name ending in _log models the target's logarithm, and is scored in the original units.
 """
 
+from dataclasses import replace
 from functools import partial
 from typing import Any, Self
 
@@ -19,7 +20,7 @@ from gpbench.tables import candidates, conclusion, dataset, figures, validation
 from gpbench.tables.model import TableModel
 from gpbench.workers import Workers
 
-MANY_ROWS = 20_000
+FEW_ROWS, MANY_ROWS = 400, 5000
 
 
 class Settings(TableOptions):
@@ -29,7 +30,7 @@ class Settings(TableOptions):
     time: str | None = option(None, "Test only on rows that are later in this column.")
     models: list[str] = option([], "Compare only these. docs/your-data.md lists them.")
     positive: str | None = option(None, "The class of interest. By default, the rarest.")
-    folds: int | None = option(None, "Folds. By default 5, or 3 above 20,000 rows.", 2, 100)
+    folds: int | None = option(None, "Folds. By default 5, or 3 above 5,000 rows.", 2, 100)
 
     @model_validator(mode="after")
     def _one_way_to_split(self) -> Self:
@@ -53,6 +54,8 @@ def run(settings: Settings, workers: Workers) -> Result:
     names = candidates.checked(settings.models, data) or candidates.default_field(data, settings.kernel)
     folds = validation.make_folds(data, settings.folds or (3 if len(data.y) > MANY_ROWS else 5), settings.seed)
     tasks = [(name, fold, len(data.kinds) > 1) for name in reversed(names) for fold in folds]  # the slowest first
+    if len(data.y) <= FEW_ROWS and len(data.classes) <= 2 and not settings.models:
+        workers = replace(workers, jobs=workers.jobs or 1)  # these fits take less time than starting workers does
     done = workers.gather("fits", partial(validation.run_fold, data, settings.kernel, settings.seed), tasks)
     results = {name: [found for task, found in zip(tasks, done) if task[0] == name] for name in names}
     for name in names:
