@@ -29,8 +29,8 @@ def compare(context: typer.Context) -> None:
 
 
 def _check_destination(option: str, path: Path, *sources: Path) -> None:
-    if path.is_dir() or any(path.exists() and source.exists() and path.samefile(source) for source in sources):
-        raise InputError(f"{option} {path} is a folder or an input. Name a new file.")
+    if path.exists() and (not path.is_file() or any(source.exists() and path.samefile(source) for source in sources)):
+        raise InputError(f"{option} {path} is a folder, a device or an input. Name a new file.")
     try:
         files.check_writable(path)
     except OSError as error:

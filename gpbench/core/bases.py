@@ -7,12 +7,16 @@ from typing import Any, Self
 import numpy as np
 
 from gpbench.core.linalg import Array
-from gpbench.core.parameters import column_units
+from gpbench.core.parameters import check_count, check_positive, column_units
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Basis(ABC):
     prior_variance: float | None = None
+
+    def __post_init__(self) -> None:
+        if self.prior_variance is not None:
+            check_positive("prior_variance", self.prior_variance)
 
     @abstractmethod
     def __call__(self, X: Array) -> Array:
@@ -30,6 +34,10 @@ class Polynomial(Basis):
     centre: Any = 0.0
     scale: Any = 1.0
 
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        check_count("degree", self.degree, 0, 30)
+
     def __call__(self, X: Array) -> Array:
         standard = (X - self.centre) / self.scale
         return np.hstack([np.ones((len(X), 1)), *(standard**power for power in range(1, self.degree + 1))])
@@ -44,6 +52,11 @@ class Fourier(Basis):
 
     period: float
     harmonics: int = 1
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        check_positive("period", self.period)
+        check_count("harmonics", self.harmonics, 1, 1000)
 
     def __call__(self, X: Array) -> Array:
         phases = np.hstack([2 * np.pi * k * X / self.period for k in range(1, self.harmonics + 1)])

@@ -3,6 +3,7 @@
 import copy
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from numbers import Integral, Real
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -30,6 +31,16 @@ class Bounded:
 
 
 Setting = Number | Fixed | Bounded | None
+
+
+def check_positive(name: str, value: Any) -> None:
+    if not (isinstance(value, Real) and 0 < float(value) < np.inf):
+        raise InputError(f"{name} must be a positive, finite number, not {value!r}.")
+
+
+def check_count(name: str, value: Any, least: int, most: int = 10**9) -> None:
+    if not (isinstance(value, Integral) and least <= int(value) <= most):
+        raise InputError(f"{name} must be a whole number from {least} to {most:,}, not {value!r}.")
 
 
 def column_spread(X: Array) -> Array:

@@ -5,7 +5,6 @@ import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
-from numbers import Integral
 from pathlib import Path
 from typing import Any
 
@@ -19,7 +18,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 from gpbench.core.kernels import Elementary, Kernel
 from gpbench.core.likelihoods import Softmax, normal_log_density
 from gpbench.core.linalg import Array
-from gpbench.core.parameters import column_units
+from gpbench.core.parameters import check_count, column_units
 from gpbench.core.posterior import Convergence
 from gpbench.core.stochastic import Schedule
 from gpbench.errors import InputError, unknown
@@ -27,6 +26,7 @@ from gpbench.kernel_expressions import parse_kernel
 from gpbench.scores import normal_summary
 
 LARGEST_VALUE = 1e100  # its square, and sums of them, must stay finite
+MOST = {"n_restarts": 1000, "n_layers": 100, "n_hidden": 1000, "n_draws": 20_000, "n_inducing": 20_000}
 
 
 def days(dates: Any) -> Array:
@@ -56,9 +56,8 @@ class Estimator(BaseEstimator):
 
     def _training_data(self, X: Any, y: Any, **checks: Any) -> tuple[Array, Array]:
         for name, value in self.get_params(deep=False).items():
-            least = 0 if name in ("n_restarts", "n_mean_basis") else 1
-            if name.startswith(("n_", "max_", "batch_")) and not (isinstance(value, Integral) and int(value) >= least):
-                raise InputError(f"{name} must be a whole number, at least {least}, not {value!r}.")
+            if name.startswith(("n_", "max_", "batch_")):
+                check_count(name, value, int(name not in ("n_restarts", "n_mean_basis")), MOST.get(name, 10**9))
         X, y = validate_data(self, _without_dates(X), y, dtype=np.float64, order="C", copy=True, **checks)
         if max(X.max(), -X.min(), np.abs(y).max() if y.dtype.kind == "f" else 0) > LARGEST_VALUE:
             raise InputError(f"The data hold values beyond {LARGEST_VALUE:g}. Rescale them.")

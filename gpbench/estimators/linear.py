@@ -7,11 +7,18 @@ import numpy as np
 from gpbench.core.likelihoods import Gaussian, Logit, Softmax
 from gpbench.core.linalg import Array
 from gpbench.core.linear import bayesian_linear, bayesian_logistic, least_squares, variational_softmax
+from gpbench.core.parameters import check_positive
 from gpbench.estimators.base import Classifier, Regressor, Standardising
 from gpbench.estimators.gp import some_rows
 
 
 class LinearModel(Standardising):
+    def _training_data(self, X: Any, y: Any, **checks: Any) -> tuple[Array, Array]:
+        for name, value in self.get_params().items():
+            if name.endswith("_variance") and value is not None:
+                check_positive(name, value)
+        return super()._training_data(X, y, **checks)
+
     @property
     def coef_(self) -> Array:
         """In the data's units."""

@@ -11,7 +11,7 @@ import numpy as np
 from pydantic import Field
 from scipy.special import ndtri
 
-from gpbench import plots
+from gpbench import plots, scores
 from gpbench.core.kernels import SquaredExponential
 from gpbench.core.linalg import Array
 from gpbench.experiments.base import Parameters, Result, option
@@ -58,20 +58,24 @@ def run(settings: Settings, workers: Workers) -> Result:
                 "coverage_95": result.coverage_95,
                 "power_at_200": power[sizes.index(THESIS_SIZE)],
                 f"power_at_{sizes[-1]}": power[-1],
-                "replications_needed": _needed(counts),
-            }
+            } | _needed(counts)
         plots.guide(panel, sizes, 100 * floor, "a perfect method")
         panel.axvline(THESIS_SIZE, color="black", linewidth=0.7, label="the thesis's 200")
         panel.set(title=f"Prior variance {variance:g}", xlabel="replications", ylabel="error detected (% of runs)")
         plots.log_axis(panel.xaxis)
         cases[f"variance={variance:g}"] = {"models": models}
-    note = "replications_needed is roughly the N for 80% power. It is blank where the large run itself found no error."
+    note = "replications_needed gives 80% power, with a 95% interval. It is blank where the large run found no error."
     return Result({"cases": cases, "notes": [note]}, {"power": plots.legend(figure)})
 
 
-def _needed(counts: Array) -> int | None:
+def _needed(counts: Array) -> dict[str, int]:
     """Where the most displaced count would sit 0.84 sd past the band's edge, by the normal approximation."""
     total, level = int(counts.sum()), uniformity.levels(DRAWS)
     edge = -ndtri(uniformity.threshold(total, DRAWS) / 2)
     displaced = np.max(np.abs(counts.cumsum()[:-1] / total - level) / np.sqrt(level * (1 - level)))
-    return int(float(f"{((edge + ndtri(0.8)) / displaced) ** 2:.2g}")) if displaced * np.sqrt(total) > edge else None
+    if displaced * np.sqrt(total) <= edge:
+        return {}
+    sizes = ((edge + ndtri(0.8)) / (displaced + np.array([0, 1, -1]) * scores.Z_95 / np.sqrt(total))) ** 2
+    return {
+        name: int(float(f"{size:.2g}")) for name, size in zip(("replications_needed", "at_least", "at_most"), sizes)
+    }

@@ -69,7 +69,7 @@ def _title(run: tree.Stored) -> str:
 
 
 def _section(index: int, run: tree.Stored) -> str:
-    pictures = [path for path in run.folder.glob("*.png") if path.name in run.manifest["files"]]
+    pictures = [path for path in run.folder.glob("*.png") if run.holds(path.name)]
     return "".join(
         [
             f"<h2 id=run{index}>{escape(_title(run))}</h2>",

@@ -154,10 +154,8 @@ def perform(runs: list[Run], out: Path, workers: Workers) -> Iterator[Outcome]:
 def is_current(run: Run, out: Path) -> bool:
     """Whether the tree holds this run, whole and made by this source code and data."""
     try:
-        manifest = tree.read(out / run.name / run.label).manifest
+        stored = tree.read(out / run.name / run.label)
     except InputError:
         return False
-    return (manifest.get("source_hash"), manifest.get("data_hash")) == (
-        files.package_hash(),
-        files.package_hash("*.csv"),
-    )
+    hashes = {"source_hash": files.package_hash(), "data_hash": files.package_hash("*.csv")}
+    return hashes.items() <= stored.manifest.items() and all(map(stored.holds, stored.manifest["files"]))

@@ -65,7 +65,8 @@ def write(out: Path, name: str, run_label: str, contents: dict[str, bytes]) -> P
     with _exclusive(out):
         try:
             if folder.exists():  # files that the user put here stay
-                theirs = {"manifest.json", *_read_json(folder / "manifest.json").get("files", ())}
+                listed = _read_json(folder / "manifest.json").get("files")
+                theirs = {"manifest.json", *(listed if isinstance(listed, dict) else ())}
                 shutil.copytree(folder, new, symlinks=True, ignore=lambda at, _: theirs if at == str(folder) else ())
             for file_name, content in contents.items():
                 files.write(new / file_name, content)
@@ -86,6 +87,11 @@ class Stored:
     metrics: dict[str, Any]
     manifest: dict[str, Any]
 
+    def holds(self, name: str) -> bool:
+        """Whether this file is still as the run wrote it."""
+        path = self.folder / name
+        return path.is_file() and files.digest([path.read_bytes()]) == self.manifest["files"].get(name)
+
 
 def _read_json(path: Path) -> dict[str, Any]:
     try:
@@ -99,14 +105,11 @@ def read(folder: Path) -> Stored:
     metrics, manifest = _read_json(folder / "metrics.json"), _read_json(folder / "manifest.json")
     if isinstance(schema := metrics.get("schema"), int) and schema > SCHEMA:
         raise InputError(f"{folder} was written by a newer gpbench. Upgrade to read it.")
-    whole = schema == SCHEMA and isinstance(manifest.get("files"), dict)
-    if not whole or not all(
-        (folder / name).is_file() and files.digest([(folder / name).read_bytes()]) == digest
-        for name, digest in manifest["files"].items()
-        if name == "metrics.json"
-    ):
-        raise InputError(f"{folder} is damaged, or isn't a gpbench result. Run it again, or remove it.")
-    return Stored(folder, metrics, manifest)
+    match manifest:
+        case {"command": str(), "about": str(), "files": dict()} if schema == SCHEMA:
+            if (stored := Stored(folder, metrics, manifest)).holds("metrics.json"):
+                return stored
+    raise InputError(f"{folder} is damaged, or isn't a gpbench result. Run it again, or remove it.")
 
 
 def folders(out: Path) -> list[Path]:

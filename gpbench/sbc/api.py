@@ -9,6 +9,7 @@ import numpy as np
 from gpbench.core.kernels import Kernel, SquaredExponential
 from gpbench.core.likelihoods import LINKS
 from gpbench.core.linalg import as_rows
+from gpbench.core.parameters import check_count, check_positive
 from gpbench.errors import InputError, unknown
 from gpbench.sbc.diagnosis import Calibration
 from gpbench.sbc.methods import METHODS, Method
@@ -76,10 +77,13 @@ def calibrate(
         raise InputError('Give either noise_variance, for regression, or link, such as "probit", for classification.')
     if link not in (None, "softmax", *LINKS):
         raise unknown("link", link, [*LINKS, "softmax"])
-    if noise_variance is not None and not 0 < noise_variance < np.inf:
-        raise InputError("noise_variance must be positive and finite.")
-    if replications < 2 or draws < 1 or classes < 2 or not 0 < alpha < 1:
-        raise InputError("SBC needs at least 2 replications, 1 draw and 2 classes, and an alpha between 0 and 1.")
+    if noise_variance is not None:
+        check_positive("noise_variance", noise_variance)
+    check_count("replications", replications, 2, 10**8)
+    check_count("draws", draws, 1, 1000)
+    check_count("classes", classes, 2, 10)
+    if not 0 < alpha < 1:
+        raise InputError(f"alpha must lie between 0 and 1, not {alpha!r}.")
     X = grid(2, 25) if X is None else as_rows(X)
     X_test = np.zeros((1, X.shape[1])) if X_test is None else as_rows(X_test)
     if X.shape[1] != X_test.shape[1] or not (X.size and X_test.size and np.isfinite(np.vstack([X, X_test])).all()):
