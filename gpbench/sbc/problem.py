@@ -60,6 +60,12 @@ class Problem:
         """F with K = F Fᵀ over `inputs`, at K's numerical rank. Labels resolve less detail than targets do."""
         return square_root(self.prior.kernel(self.inputs), 1e-9 if self.prior.link else 1e-13)
 
+    @cached_property
+    def _rotation(self) -> Array:
+        """Q with Q Fᵀ = √K. Rounding decides F's pivots, but √K is unique, so every machine simulates the same data."""
+        left, _, right = np.linalg.svd(self.root, full_matrices=False)
+        return left @ right
+
     @property
     def quantities(self) -> list[str]:
         latent = ["latent"] if len(self.X_test) == 1 else [f"latent_{i}" for i in range(len(self.X_test))]
@@ -71,7 +77,7 @@ class Problem:
     def simulate(self, block: int) -> tuple[Array, Array]:
         """One block's latent values at `inputs` (BLOCK, n + m[, C]) and observations (BLOCK, n)."""
         rng = self.rng(0, block)
-        weights = rng.standard_normal((BLOCK, *self.prior.latent_shape, self.root.shape[1]))
+        weights = rng.standard_normal((BLOCK, *self.prior.latent_shape, len(self.root))) @ self._rotation
         f = np.moveaxis(weights @ self.root.T, -1, 1)
         return f, self.prior.likelihood.sample(f[:, : len(self.X)], rng)
 
