@@ -80,6 +80,49 @@ def test_a_fast_wiggle_is_not_taken_for_noise(rng):
     assert GPRegressor().fit(x, np.sin(3 * x[:, 0]) + 0.1 * rng.standard_normal(400)).noise_variance_ < 0.03
 
 
+@pytest.mark.parametrize("seed", range(4))
+def test_a_fast_wiggle_along_one_of_many_inputs_is_found(seed):
+    X = (rng := np.random.default_rng(seed)).uniform(-2, 2, (600, 12))
+    y = np.sin(8 * X[:, 0]) + seed % 2 * X[:, 1] + 0.1 * rng.standard_normal(600)
+    assert gp.GPRegressor().fit(X[:300], y[:300]).score(X[300:], y[300:]) > 0.9
+
+
+def test_one_wild_input_does_not_flatten_the_fit(rng):
+    X = rng.standard_normal((500, 5))
+    y, X[0, 0] = np.sin(2 * X[:, 0]) + 0.1 * rng.standard_normal(500), 9999
+    assert gp.GPRegressor().fit(X[:300], y[:300]).score(X[300:], y[300:]) > 0.9
+    assert gp.GPClassifier().fit(X[:300], y[:300] > 0).score(X[300:], y[300:] > 0) > 0.85
+
+
+def test_several_classes_that_depend_on_one_of_many_inputs(rng):
+    X = rng.standard_normal((600, 8))
+    y = np.digitize(np.sin(3 * X[:, 0]), [-0.5, 0.5])
+    assert gp.GPClassifier(n_inducing=32).fit(X[:400], y[:400]).score(X[400:], y[400:]) > 0.9
+
+
+def test_the_noise_is_found_under_a_huge_trend(rng):
+    x = rng.uniform(0, 3, (150, 1))
+    y = (1e5 * x + np.sin(9 * x))[:, 0] + 0.1 * rng.standard_normal(150)
+    assert gp.GPRegressor(mean="linear").fit(x, y).noise_variance_ == pytest.approx(0.01, rel=0.5)
+
+
+@pytest.mark.parametrize(("rows", "columns"), [(5, 1), (12, 8)])
+def test_least_squares_intervals_are_exact_with_few_rows(rows, columns, rng):
+    def coverage():
+        X, y = rng.standard_normal((rows + 20, columns)), rng.standard_normal(rows + 20)
+        _, _, lower, upper = gp.LeastSquares().fit(X[:rows], y[:rows]).predict_summary(X[rows:])
+        return np.mean((lower < y[rows:]) & (y[rows:] < upper))
+
+    assert np.mean([coverage() for _ in range(300)]) == pytest.approx(0.95, abs=0.02)
+
+
+def test_an_implicit_process_is_not_overconfident_with_few_rows(rng):
+    X = rng.standard_normal((540, 4))
+    y = np.sin(X[:, 0]) + 0.5 * X[:, 1] + 0.5 * rng.standard_normal(540)
+    _, _, lower, upper = gp.ImplicitProcessRegressor().fit(X[:40], y[:40]).predict_summary(X[40:])
+    assert np.mean((lower < y[40:]) & (y[40:] < upper)) > 0.85
+
+
 def test_a_season_on_a_large_trend_is_not_taken_for_noise():
     weeks = datasets.load("co2").dropna()[::3]
     assert GPRegressor().fit(weeks[["date"]], weeks["co2"]).noise_variance_ < 0.5

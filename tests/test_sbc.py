@@ -118,6 +118,19 @@ def test_the_assertion_fails_with_the_verdict():
         assert_calibrated(too_sure, noise_variance=0.1, replications=400)
 
 
+def test_the_assertion_does_not_pass_a_method_that_it_could_not_check():
+    with pytest.raises(AssertionError, match="Variances alone"):
+        assert_calibrated(lambda X, y, at, *_: (np.zeros(len(at)), np.ones(len(at))), noise_variance=0.1)
+
+
+def test_a_rare_failure_does_not_change_the_diagnosis():
+    def prior(X, y, at, prior, rng):
+        return np.zeros(len(at)) + (np.nan if rng.random() < 0.01 else 0), prior.kernel(at)
+
+    result = calibrate(prior, noise_variance=0.1, replications=500)
+    assert (result.failures > 0, result.finding) == (True, "wrong joint posterior")
+
+
 def test_fifty_perfect_draws_cover_ninety_five_percent():
     def sampler(X, y, X_test, prior, rng):
         return np.sqrt(prior.variance) * rng.standard_normal((50, 1))

@@ -103,6 +103,8 @@ def test_the_conclusion_tells_right_uncertainty_from_wrong(rng):
     for factor, words in ((1, "can be trusted"), (3, "too confident"), (0.4, "too timid")):
         p = stats.logistic.cdf(factor * logits)
         assert words in conclusion.trust_in_probabilities(y, np.column_stack([1 - p, p]), rng)
+    rare = (rng.random(20_000) < 0.002).astype(int)
+    assert "too timid" in conclusion.trust_in_probabilities(rare, np.tile([0.976, 0.024], (20_000, 1)), rng)
 
 
 def test_predict_matches_columns_by_name_passes_ids_on_and_flags_strange_rows(cli, table):

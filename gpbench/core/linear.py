@@ -39,11 +39,12 @@ class LinearPosterior(GaussianPosterior):
 
 
 def least_squares(X: Array, y: Array) -> LinearPosterior:
-    """The estimate, with its sampling covariance and the unbiased noise variance."""
+    """The estimate, with its sampling covariance and the unbiased noise variance. `root` has `rank` rows."""
     U, singular, Vt = svd(design(X), full_matrices=False)
     rank = int(np.sum(singular > 1e-10 * singular[0]))
     root, projected = Vt[:rank] / singular[:rank, None], dot(y, U[:, :rank])
-    noise = float(np.sum((y - dot(U[:, :rank], projected)) ** 2)) / max(len(y) - rank, 1)
+    # A fit through every row says nothing of the noise, which could be all of y's variance.
+    noise = float(np.sum((y - dot(U[:, :rank], projected)) ** 2) / (len(y) - rank) if len(y) > rank else y.var())
     return LinearPosterior(coefficients=projected @ root, root=np.sqrt(noise) * root, noise_variance=noise)
 
 

@@ -85,6 +85,14 @@ def _best_start(
     return max(starts, key=lambda start: infer(start[0], start[1].at(few), X[few], y[few]).log_evidence)
 
 
+def _unexplained_inputs(X: Array, residuals: Array) -> Array:
+    """Whether neighbours along each input have residuals that are alike, by four standard errors or more."""
+    shuffle = np.random.default_rng(0).permutation(len(X))  # so that equal inputs aren't left in the file's order
+    X, residuals = X[shuffle], (residuals - residuals.mean(axis=0))[shuffle].reshape(len(X), -1)
+    ordered = residuals[np.argsort(X, axis=0, kind="stable")]
+    return np.sum(ordered[1:] * ordered[:-1], axis=(0, 2)) * np.sqrt(len(X)) > 4 * np.sum(residuals**2)
+
+
 def tune(
     infer: Callable[..., Any],
     kernel: Any,
@@ -100,6 +108,7 @@ def tune(
     iterative = not isinstance(likelihood, Gaussian)
     warm: dict[str, Any] = {"slack": SLACK} if iterative else {}
 
+    unset, last = kernel, {}
     kernel, likelihood = _best_start(partial(infer, **warm), kernel, likelihood, X, y, variance)
     split = len(kernel.theta)
 
@@ -110,6 +119,7 @@ def tune(
         posterior = infer(*unpack(theta), X, y, **warm)
         if iterative:
             warm["start"] = posterior.sites
+        last["residuals"] = getattr(posterior, "weights", None)  # a dual posterior's are in proportion to them
         return posterior.log_evidence, posterior.evidence_gradient()
 
     first = np.concatenate([kernel.theta, likelihood.theta])
@@ -119,6 +129,12 @@ def tune(
         tolerance = max(tolerance, 1e-5)
     bounds = np.vstack([kernel.bounds(X, variance), likelihood.bounds(variance)])
     others = (first + np.random.default_rng(seed).uniform(-2.5, 2.5, (restarts, len(first)))).clip(*bounds.T)
-    optima = [maximise(evidence, start, bounds, len(X), tolerance) for start in (first, *others)]
+    optima = [maximise(evidence, first, bounds, len(X), tolerance)]
+    # Among many inputs, fine structure along one is taken for noise unless that input's ℓ starts short.
+    if last["residuals"] is not None and (missed := _unexplained_inputs(X, last["residuals"])).any():
+        short = unset.started(X * np.where(missed, 0.2 / np.sqrt(X.shape[1]), 1), variance).theta
+        if not np.allclose(short, unset.started(X, variance).theta):
+            others = np.vstack([np.concatenate([short, likelihood.theta]).clip(*bounds.T), others])
+    optima += [maximise(evidence, start, bounds, len(X), tolerance) for start in others]
     best = max(optima, key=lambda optimum: optimum.value)
     return Tuned(*unpack(best.theta), best.convergence)

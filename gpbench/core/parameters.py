@@ -44,8 +44,11 @@ def check_count(name: str, value: Any, least: int, most: int = 10**9) -> None:
 
 
 def column_spread(X: Array) -> Array:
-    """Each column's sd, exactly 0 for a constant one."""
-    return (X - X[0]).std(axis=0)
+    """Each column's sd, exactly 0 for a constant one. A few wild values, such as 9999 for "unknown", can't swamp it."""
+    spread, ordered = (X - X[0]).std(axis=0), np.sort(X[:: len(X) // 2000 + 1], axis=0)
+    wild = len(ordered) // 50 + (len(ordered) >= 10)
+    tame = (ordered.clip(ordered[wild], ordered[-1 - wild]) - ordered[wild]).std(axis=0)
+    return np.where(tame > 0, np.minimum(spread, 3 * tame), spread)
 
 
 def column_units(X: Array) -> Array:

@@ -15,6 +15,7 @@ from gpbench.core.kernels import Constant, Kernel, Matern
 from gpbench.core.laplace import laplace
 from gpbench.core.likelihoods import LINKS, Gaussian, Likelihood, Softmax
 from gpbench.core.linalg import Array
+from gpbench.core.linear import least_squares
 from gpbench.core.optimise import Tuned, tune
 from gpbench.core.parameters import Setting, column_spread, column_units
 from gpbench.core.softmax import softmax_laplace
@@ -102,12 +103,17 @@ class KernelModel(Estimator):
             fits.append((infer(tuned.kernel, tuned.likelihood, X, y), tuned.likelihood, tuned.convergence))
         self._keep(*max(fits, key=lambda fit: merit(fit[0], len(y))))
 
-    def _train(self, kernel: Kernel, likelihood: Likelihood, X: Array, y: Array, outputs: int, variance: float) -> None:
-        rng = generator(self.random_state)
+    def _train(
+        self, kernels: list[Kernel], likelihood: Likelihood, X: Array, y: Array, outputs: int, variance: float
+    ) -> None:
+        """Train SVGP with each kernel and keep the best."""
+        fits = []
         with self._schedule(**{} if self.optimize else {"max_steps": 0}) as schedule:
-            start = movable(kernel, X, self.n_inducing, rng)
-            inducing, weights, likelihood, record = train(start, likelihood, X, y, schedule, rng, outputs, variance)
-        self._keep(sparse_posterior(inducing, weights, record), likelihood)
+            for kernel in kernels:
+                start = movable(kernel, X, self.n_inducing, rng := generator(self.random_state))
+                found = train(start, likelihood, X, y, schedule, rng, outputs, variance)
+                fits.append((sparse_posterior(found.mapping, found.weights, found.record), found.likelihood))
+        self._keep(*max(fits, key=lambda fit: merit(fit[0], len(y))))
 
     def summary(self) -> str:
         """The fitted model in words and numbers, in the data's units."""
@@ -180,12 +186,15 @@ class GPRegressor(Regressor, KernelModel):
         self.method_ = method if method != "auto" else "exact" if len(X) <= MOST_EXACT_ROWS or basis else "vfe"
         if basis and self.method_ != "exact":
             raise InputError('A mean with a basis needs method="exact". Add a Linear kernel in its place.')
+        if basis and not basis.prior_variance:  # the kernel and the noise are sized by what the trend leaves
+            variance = max(least_squares(basis.started(X)(X), y).noise_variance, 1e-12 * variance)
         most = TUNING_ROWS[self.method_] if method == "auto" else None
         if self.method_ == "exact":
             infer: Any = partial(exact_with_basis, basis.started(X)) if basis else exact
             self._condition(infer, kernels, likelihood, X, y, variance, most)
         elif self.method_ == "svgp":
-            self._train(*self._tune(exact, kernels[-1], likelihood, X, y, variance, PILOT_ROWS)[:2], X, y, 1, variance)
+            kernel, likelihood, _ = self._tune(exact, kernels[-1], likelihood, X, y, variance, PILOT_ROWS)
+            self._train([kernel], likelihood, X, y, 1, variance)
         else:
             self._collapse(kernels[-1], likelihood, X, y, variance, most)
         return self
@@ -254,8 +263,8 @@ class GPClassifier(Classifier, KernelModel):
         self.method_ = method if method != "auto" else "ep" if binary and len(X) <= MOST_EP_ROWS else "svgp"
         if self.method_ == "svgp":
             variance = 4.0 if self.optimize else 1.0
-            outputs, kernel = 1 if binary else len(self.classes_), kernels[0].started(X, variance)
-            self._train(kernel, likelihood, X, y, outputs, variance)
+            starts = [kernel.started(X, variance) for kernel in kernels]
+            self._train(starts, likelihood, X, y, 1 if binary else len(self.classes_), variance)
             return self
         infer: Any = ep if self.method_ == "ep" else laplace if binary else softmax_laplace
         most = TUNING_ROWS["ep"] if method == "auto" else None

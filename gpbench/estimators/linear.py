@@ -3,6 +3,7 @@
 from typing import Any, Self
 
 import numpy as np
+from scipy import stats
 
 from gpbench.core.likelihoods import Gaussian, Logit, Softmax
 from gpbench.core.linalg import Array
@@ -30,13 +31,22 @@ class LinearModel(Standardising):
 
 
 class LeastSquares(Regressor, LinearModel):
-    """Ordinary least squares, with its classical standard errors."""
+    """Ordinary least squares, with its classical standard errors, and Student's t for intervals and densities."""
 
     def fit(self, X: Any, y: Any) -> Self:
         X, y, _ = self._regression_data(X, y)
         posterior = least_squares(self._standardised(X), y)
+        self.degrees_of_freedom_ = max(len(y) - len(posterior.root), 1)
         self._keep(posterior, Gaussian(posterior.noise_variance))
         return self
+
+    def log_density(self, X: Any, y: Any) -> Array:
+        return stats.t.logpdf(np.ravel(y), self.degrees_of_freedom_, *self.predict(X, return_std=True))
+
+    def predict_summary(self, X: Any, level: float = 0.95) -> tuple[Array, Array, Array, Array]:
+        mean, sd = self.predict(X, return_std=True)
+        reach = sd * stats.t.ppf((1 + level) / 2, self.degrees_of_freedom_)
+        return mean, sd, mean - reach, mean + reach
 
 
 class BayesianLinearRegression(Regressor, LinearModel):

@@ -188,12 +188,17 @@ def _train_implicit(
     mapping: Implicit, noise: Gaussian, X: Array, y: Array, variance: float, schedule: Schedule, rng: Any
 ) -> tuple[ImplicitPosterior, Gaussian, Convergence]:
     """A learned sampler fits some of the noise, so rows that it didn't see set the noise. Then q uses all rows."""
-    checked = len(mapping.theta) and len(noise.theta) and len(y) >= 50
-    unseen, seen = np.split(rng.permutation(len(y)), [min(len(y) // 5, 5000) if checked else 0])
-    mapping, weights, noise, record = train(mapping, noise, X[seen], y[seen], schedule, rng, variance=variance)
-    if checked:
-        mean, spread = ImplicitPosterior(mapping=mapping, **weights.single).predict(X[unseen])
-        excess = np.mean((y[unseen] - mean) ** 2 / (spread + noise.noise_variance))
-        noise = noise.with_theta(noise.theta + np.log(max(excess, 1.0)))
-    _, weights, _, final = train(mapping, noise, X, y, replace(schedule, max_steps=0), rng)
-    return ImplicitPosterior(mapping=mapping, **weights.single, **final), noise, record["convergence"]
+    checked = len(mapping.theta) and len(noise.theta) and len(y) >= 6
+    held_out = min(max(len(y) // 5, 30), len(y) // 2, 5000)
+    unseen, seen = np.split(rng.permutation(len(y)), [held_out if checked else 0])
+    mapping, _, noise, record = train(mapping, noise, X[seen], y[seen], schedule, rng, variance=variance)
+    least = noise.noise_variance
+
+    def conditioned(noise: Gaussian, rows: Any) -> ImplicitPosterior:
+        found = train(mapping, noise, X[rows], y[rows], replace(schedule, max_steps=0), rng)
+        return ImplicitPosterior(mapping=mapping, **found.weights.single, **found.record)
+
+    for _ in range(4 if checked else 0):  # more noise changes q, and so the errors
+        mean, spread = conditioned(noise, seen[:5000]).predict(X[unseen])
+        noise = noise.with_theta(np.log([max(least, np.mean((y[unseen] - mean) ** 2 - spread))]))
+    return conditioned(noise, slice(None)), noise, record["convergence"]

@@ -103,4 +103,9 @@ def assert_calibrated(method: str | Callable[..., Any], *, alpha: float = 0.001,
     result = calibrate(method, alpha=alpha, **options)
     if not result.calibrated:
         raise AssertionError(repr(result))
+    if result.problem.log_likelihood and "log_likelihood" not in result.ranks:
+        raise AssertionError(
+            "Variances alone can't show that a method uses the data. Return a covariance or joint draws, "
+            "or pass log_likelihood=False."
+        )
     return result

@@ -83,7 +83,8 @@ class Calibration:
     def finding(self) -> str:
         if self.calibrated is not False:
             return "calibrated" if self.calibrated else "inconclusive"
-        if self.quantities[self._worst_latent]["p_value"] * len(self.quantities) >= self.alpha and not self.failures:
+        latent_passes = self.quantities[self._worst_latent]["p_value"] * len(self.quantities) >= self.alpha
+        if latent_passes and "log_likelihood" in self.ranks:
             return "wrong joint posterior"
         draws, ranks = self.problem.draws, self.ranks[self._worst_latent]
         shares = np.diff([0, *uniformity.counts_below(ranks, draws), len(ranks)]) / len(ranks)

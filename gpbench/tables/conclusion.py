@@ -42,9 +42,10 @@ def trust_in_probabilities(y: Array, probabilities: Array, rng: np.random.Genera
     chance = [calibration_error(np.sum(rng.random((len(y), 1)) > ends, axis=1), probabilities) for _ in range(400)]
     error, limit = calibration_error(y, probabilities), np.quantile(chance, 0.99)
     sizes = f"they are off by {100 * error:.1f} points on average, where chance alone gives up to {100 * limit:.1f}"
-    if error > max(limit, 0.025):
+    scale = min(1, 10 * (1 - np.bincount(y).max() / len(y)))  # two points off is a lot for an event of one in 500
+    if error > max(limit, 0.025 * scale):
         timid = np.mean(probabilities.argmax(axis=1) == y) > probabilities.max(axis=1).mean()
         return f"Its probabilities are too {'timid' if timid else 'confident'}: {sizes}."
-    if error > 0.06:
+    if error > 0.06 * scale:
         return f"These data can't tell whether its probabilities are right: {sizes}."
     return f"Its probabilities can be trusted on average, for rows like these: {sizes}."
