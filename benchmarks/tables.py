@@ -69,8 +69,9 @@ def small():
             return scores.regression(y[test], mean, sd**2)
 
         folds = validation.make_folds(data, 5, 0)
-        theirs, found = best(lambda folds=folds: scores.over_folds([fold(*each) for each in folds]), 1)
-        note = f"{best_model(output)}; peer's rmse {found['rmse']:.4g}, nlpd {found['nlpd']:.4g}"
+        theirs, found = best(lambda folds=folds: [fold(*each) for each in folds], 1)
+        rmse, nlpd = scores.rmse(np.array([each["rmse"] for each in found])), np.mean([each["nlpd"] for each in found])
+        note = f"{best_model(output)}; peer's rmse {rmse:.4g}, nlpd {nlpd:.4g}"
         row(f"compare, {name}, 1,000 rows", seconds, {"scikit-learn": theirs}, note)
 
 

@@ -116,6 +116,10 @@ def save(model: Any, path: str | Path) -> None:
             archive.writestr(zipfile.ZipInfo(f"{index}.npy"), buffer.getvalue())
 
 
+def is_model(path: Path) -> bool:
+    return zipfile.is_zipfile(path) and zipfile.Path(path, "model.json").exists()
+
+
 def load(path: str | Path) -> Any:
     """The estimator or table model that was saved. The zip file's checksums catch damage."""
     if not Path(path).is_file():

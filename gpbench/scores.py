@@ -8,6 +8,7 @@ from scipy import special, stats
 
 from gpbench.core.likelihoods import normal_log_density
 from gpbench.core.linalg import Array
+from gpbench.errors import InputError
 
 Z_95 = float(special.ndtri(0.975))
 
@@ -22,8 +23,15 @@ def intervals(y: Array, summary: Any, log_density: Array) -> dict[str, float]:
     return {"rmse": rmse(y - mean), "nlpd": -log_density.mean(), "coverage_95": np.mean((lower <= y) & (y <= upper))}
 
 
+def upper_share(level: float) -> float:
+    """The probability below a central interval's upper end."""
+    if not 0 < level < 1:
+        raise InputError(f"level is a fraction between 0 and 1, such as 0.95, not {level!r}.")
+    return (1 + level) / 2
+
+
 def normal_summary(mean: Array, sd: Array, level: float = 0.95) -> tuple[Array, Array, Array, Array]:
-    reach = sd * special.ndtri((1 + level) / 2)
+    reach = sd * special.ndtri(upper_share(level))
     return mean, sd, mean - reach, mean + reach
 
 

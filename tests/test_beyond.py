@@ -118,7 +118,9 @@ def test_with_a_gp_s_sampler_an_implicit_process_nears_that_gp(rng):
 
 def test_a_user_s_sampler_can_have_parameters_to_learn(rng):
     prior = NetworkPrior.drawn([3, 4], 20, rng)
-    start, learned = (gp.ImplicitProcessRegressor(replace(prior), max_steps=n) for n in (1, 20_000))
+    start, learned = (
+        gp.ImplicitProcessRegressor(replace(prior), noise_variance=Fixed(0.05), max_steps=n) for n in (1, 20_000)
+    )
     with pytest.warns(match="converge"):
         assert learned.fit(X, y).log_evidence_ > start.fit(X, y).log_evidence_ + 3
 

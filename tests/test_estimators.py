@@ -123,6 +123,27 @@ def test_an_implicit_process_is_not_overconfident_with_few_rows(rng):
     assert np.mean((lower < y[40:]) & (y[40:] < upper)) > 0.85
 
 
+@pytest.mark.parametrize("copies", [3, 100])
+def test_copied_rows_do_not_collapse_the_noise(copies, rng):
+    X = rng.standard_normal((100, 2))
+    y, rows = 0.3 * X[:, 0] + rng.standard_normal(100), np.arange(100 + copies) % 100
+    assert gp.GPRegressor().fit(X[rows], y[rows]).noise_variance_ > 0.3
+
+
+@pytest.mark.parametrize("columns", [1, 2, 8])
+def test_noise_is_not_taken_for_a_rough_function(columns):
+    for seed in range(5):
+        X = (rng := np.random.default_rng(seed)).standard_normal((330, columns))
+        y = 0.3 * X[:, 0] + rng.standard_normal(330)
+        model = gp.GPRegressor().fit(X[:30], y[:30])
+        assert -model.log_density(X[30:], y[30:]).mean() < 1.9  # the truth scores 1.42
+
+
+def test_a_function_without_noise_is_still_interpolated():
+    x = np.linspace(0, 6, 12)[:, None]
+    assert_allclose(gp.GPRegressor().fit(x, np.sin(x[:, 0])).predict(x), np.sin(x[:, 0]), atol=1e-3)
+
+
 def test_a_season_on_a_large_trend_is_not_taken_for_noise():
     weeks = datasets.load("co2").dropna()[::3]
     assert GPRegressor().fit(weeks[["date"]], weeks["co2"]).noise_variance_ < 0.5

@@ -19,7 +19,7 @@ TABLE = pd.DataFrame(
     {
         "id": range(100, 120),
         "size": 1000.25 * np.arange(-5, 15),
-        "kind": ["a, b", "c"] * 10,
+        "kind": ["apple, red", "pear"] * 10,
         "day": pd.date_range("2021-03-05", periods=20),
         "price": np.arange(20) + 0.5,
     }
@@ -52,6 +52,8 @@ VARIANTS = {
     "day first": TABLE.to_csv(index=False, date_format="%d/%m/%Y"),
     "month first": TABLE.to_csv(index=False, date_format="%m/%d/%y"),
     "month named": TABLE.to_csv(index=False, date_format="%d %b %Y"),
+    "letter case": CLEAN.replace("apple", "APPLE", 3),
+    "percent": spelt(lambda x: f"{100 * x}%"),
     "currency": spelt("${:,.2f}".format),
     "brackets": spelt(lambda x: f"({-x})" if x < 0 else x),
     "trailing minus": spelt(lambda x: f"{-x}-" if x < 0 else x),
@@ -85,7 +87,9 @@ def test_a_variant_gives_the_clean_table(variant):
         (CLEAN.replace("kind", "size"), {}, "2 columns are named 'size'"),
         (CLEAN + "1,2,3,4,5,6\n", {}, "Row 22 has more cells"),
         (CLEAN + "Total,,,,200\n", {}, "row of totals"),
-        (CLEAN.replace('"a, b"', '"a', 1), {}, "quotation marks"),
+        (CLEAN.replace('red"', "red", 1), {}, "quotation marks"),
+        (CLEAN + ",,,,200\n", {}, "Row 22 looks like a row of totals"),
+        ("x,price\n" + "06/15/50,2\n06/15/90,3\n" * 6, {}, "four-digit years"),
         (CLEAN.encode("utf-16"), {}, "not UTF-8"),
         ("", {}, "is empty"),
         ("x,price\n", {}, "no rows"),
@@ -103,6 +107,12 @@ def test_a_fault_is_named(content, options, words):
 def test_an_option_settles_what_is_ambiguous():
     assert load("x;price\n" + "1,234;2\n5,678;3\n" * 6, decimal=",").inputs["x"].iloc[0] == 1.234
     assert load("x,price\n" + "01/02/1970,2\n03/04/1970,3\n" * 6, dates="dmy").inputs["x"].iloc[0] == 31
+
+
+def test_codes_that_differ_in_letter_case_stay_apart():
+    found = load(TABLE.assign(kind=["AA", "Aa", "aa", "aa"] * 5).to_csv(index=False))
+    assert set(found.inputs["kind"]) == {"AA", "Aa", "aa"}
+    assert load(Path("t.csv").read_text(), target="kind").classes == ["AA", "Aa", "aa"]
 
 
 def test_a_damaged_workbook_is_named():

@@ -158,6 +158,7 @@ def test_failed_fits_are_counted_and_withhold_the_verdict():
         (lambda m: (np.full(m, np.nan), np.ones(m)), RunError, "NaN"),
         (lambda m: (np.zeros(m), -np.ones(m)), RunError, "negative"),
         (lambda m: (np.zeros(m + 1), np.ones(m + 1)), InputError, "shape"),
+        (lambda m: (np.zeros(m), np.triu(np.ones((m, m)))), RunError, "symmetric"),
         (lambda m: None, InputError, "NoneType"),
         (lambda m: np.zeros((10, m)), InputError, "10 draws"),
     ],

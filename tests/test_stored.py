@@ -142,9 +142,9 @@ main(sys.argv[1:])
 )
 def test_a_kill_during_a_write_keeps_the_old_file(tmp_path, arguments, name):
     shutil.copytree(FIRST / "results", tmp_path / "results")
-    (tmp_path / name).write_text("old")
+    shutil.copy(TABLE_MODEL, tmp_path / name)
     process = subprocess.run([sys.executable, "-c", KILLED_AT_THE_FIRST_FLUSH, *arguments], cwd=tmp_path)
-    assert (process.returncode, (tmp_path / name).read_text()) == (-9, "old")
+    assert (process.returncode, (tmp_path / name).read_bytes()) == (-9, TABLE_MODEL.read_bytes())
 
 
 def test_a_private_file_stays_private(tmp_path):

@@ -45,7 +45,7 @@ def test_compare_finds_the_gp_on_a_curve_and_scores_a_line_as_scikit_learn_does(
     X, y = pd.get_dummies(table[["x", "kind"]]).to_numpy(float), table["y"].to_numpy()
     folds = validation.make_folds(loaded(target="y"), 5, 0)
     errors = [LinearRegression().fit(X[train], y[train]).predict(X[test]) - y[test] for train, test in folds]
-    assert found["models"]["least_squares"]["rmse"] == pytest.approx(np.mean([np.mean(e**2) ** 0.5 for e in errors]))
+    assert found["models"]["least_squares"]["rmse"] == pytest.approx(np.mean(np.square(errors)) ** 0.5)
 
 
 def test_a_skewed_target_is_tried_on_logs_and_scored_in_its_own_units(cli, table):
@@ -79,6 +79,22 @@ def test_folds_keep_groups_and_duplicates_together_and_test_only_later_rows(tabl
     pd.concat([table, table]).to_csv("t.csv", index=False)
     for train, test in validation.make_folds(loaded(target="y"), 5, 0):
         assert not set(train % 90) & set(test % 90)
+
+
+def test_an_id_that_repeats_keeps_its_rows_together(table):
+    table.assign(id=table["site"]).to_csv("t.csv", index=False)
+    for train, test in validation.make_folds(loaded(target="y"), 5, 0):
+        assert not set(table["site"][train]) & set(table["site"][test])
+
+
+def test_compare_says_when_nothing_was_learned(cli, table):
+    assert "learned nothing" in " ".join(compare(cli, "--target y --features site")["conclusion"])
+    assert "learned nothing" not in " ".join(compare(cli, "--target y --features x,kind")["conclusion"])
+
+
+def test_numbers_as_categories_match_however_they_are_written(table):
+    model = TableModel.fit("linear", loaded(target="y", features=["site"], categorical=["site"]), None, 0)
+    assert model.predict(pd.DataFrame({"site": [4.0]})).equals(model.predict(pd.DataFrame({"site": [4]})))
 
 
 def test_nothing_is_fitted_to_held_out_rows(table):
@@ -128,6 +144,8 @@ def test_predict_matches_columns_by_name_passes_ids_on_and_flags_strange_rows(cl
         ("predict m.gp t.csv --output t.csv", "an input"),
         ("predict t.csv t.csv", "isn't a gpbench model"),
         ("fit t.csv --target y --model t.csv", "an input"),
+        ("fit t.csv --target y --model kept.csv", "isn't a gpbench model"),
+        ("predict m.gp t.csv --output p.xlsx", "as CSV"),
         ("fit t.csv --target y --model kept.csv/m", "Cannot write"),
         ("compare t.csv", "--target"),
         ("compare t.csv --target y --models forest", "Unknown regression model"),

@@ -45,11 +45,14 @@ def _fit(
     ] = None,
 ) -> None:
     from gpbench.experiments.table_options import TableOptions
+    from gpbench.model_file import is_model
     from gpbench.tables import candidates, dataset
     from gpbench.tables.model import TableModel, fit_best
 
     settings = TableOptions.checked(values)
     _check_destination("--model", model, Path(settings.data))
+    if model.exists() and model.stat().st_size and not is_model(model):
+        raise InputError(f"--model {model} exists, and isn't a gpbench model. Name a new file.")
     data = dataset.load(settings)
     for note in data.notes:
         terminal.say(note)
@@ -104,18 +107,18 @@ def predict(
     if not isinstance(model := load(file), TableModel):
         raise InputError(f"{file} holds an estimator with no column handling. Use it from Python, or use gpbench fit.")
     if output:
+        if output.suffix.lower().startswith(".xls"):
+            raise InputError("Predictions are written as CSV, which spreadsheets open. End --output with .csv.")
         _check_destination("--output", output, file, Path(data))
     source, _ = open_data(data, [column.name for column in model.columns], limited=False)
-    rows = outside = 0
+    rows = 0
     with files.atomic(output) if output else nullcontext(sys.stdout.buffer) as sink:
         for block in model.stream(source, decimal, dates):
             texts = {name: block[name].map(_as_text) for name in block.select_dtypes(exclude=["number", "bool"])}
             header = False if rows else [_as_text(name) for name in block.columns]
             sink.write(block.assign(**texts).to_csv(index=False, header=header, lineterminator="\n").encode())
-            rows, outside = rows + len(block), outside + int(block["outside_training"].sum())
+            rows += len(block)
     for note in source.notes:
         terminal.say(note, stderr=True)
-    if outside:
-        terminal.say(f"{outside:,} of {rows:,} rows are unlike the training data: see outside_training.", stderr=True)
     if output:
         terminal.say(f"Wrote {rows:,} rows to {output}", stderr=True)

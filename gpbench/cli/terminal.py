@@ -13,7 +13,7 @@ from rich.text import Text
 
 from gpbench.errors import InputError, RunError
 from gpbench.running.tables import Grid, grids, sentences
-from gpbench.workers import Progress
+from gpbench.workers import Progress, silent
 
 
 def _console(stderr: bool = False) -> Console:
@@ -91,9 +91,11 @@ def show_metrics(metrics: dict[str, Any]) -> None:
 @contextmanager
 def progress_bars() -> Iterator[Progress]:
     """Bars on a terminal, and nothing when piped."""
+    if not (console := _console(stderr=True)).is_terminal:
+        yield silent
+        return
     from rich import progress
 
-    console = _console(stderr=True)
     columns = (
         progress.TextColumn("{task.description}", markup=False),
         progress.BarColumn(),
@@ -101,8 +103,7 @@ def progress_bars() -> Iterator[Progress]:
         progress.TimeRemainingColumn(),
     )
     tasks: dict[str, progress.TaskID] = {}
-    shown = console.is_terminal
-    with progress.Progress(*columns, console=console, transient=True, disable=not shown, redirect_stdout=False) as bars:
+    with progress.Progress(*columns, console=console, transient=True, redirect_stdout=False) as bars:
 
         def report(label: str, done: int, total: int) -> None:
             if label not in tasks:

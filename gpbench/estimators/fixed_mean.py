@@ -19,12 +19,12 @@ from gpbench.core.layer import Layer, Weights
 from gpbench.core.likelihoods import Gaussian
 from gpbench.core.linalg import Array
 from gpbench.core.parameters import Bounded, Fixed
+from gpbench.core.tuning import MEDIAN_SQUARE
 from gpbench.errors import InputError
 from gpbench.estimators.base import Classifier, Estimator, Regressor, generator
 from gpbench.estimators.gp import default_kernels
 
 FOLDS = 5
-MEDIAN_SQUARE = 0.455  # of a standard normal
 LEAST_PROBABILITY = 1e-4  # trees give exact zeros, which have no logit
 
 

@@ -16,11 +16,11 @@ from gpbench.core.laplace import laplace
 from gpbench.core.likelihoods import LINKS, Gaussian, Likelihood, Softmax
 from gpbench.core.linalg import Array
 from gpbench.core.linear import least_squares
-from gpbench.core.optimise import Tuned, tune
 from gpbench.core.parameters import Setting, column_spread, column_units
 from gpbench.core.softmax import softmax_laplace
 from gpbench.core.sparse import fitc, vfe
 from gpbench.core.svgp import sparse_posterior, train
+from gpbench.core.tuning import Tuned, tune
 from gpbench.errors import InputError
 from gpbench.estimators.base import Classifier, Estimator, Regressor, generator
 
@@ -83,7 +83,10 @@ class KernelModel(Estimator):
         rng = generator(self.random_state)
         rows: Any = slice(None) if most is None or len(X) <= most else some_rows(y, most, rng)
         options = {"restarts": self.n_restarts} | options
-        tuned = tune(infer, kernel, likelihood.at(rows), X[rows], y[rows], variance, seed=rng, **options)
+        X, y = X[rows], y[rows]
+        tuned = tune(infer, kernel, likelihood.at(rows), X, y, variance, seed=rng, **options)
+        if (once := _rows_if_copies_mislead(tuned, X, y)) is not None:
+            tuned = tune(infer, kernel, likelihood, X[once], y[once], variance, seed=rng, **options)
         return tuned._replace(likelihood=likelihood) if np.ndim(getattr(likelihood, "noise_variance", 0)) else tuned
 
     def _condition(
@@ -135,6 +138,17 @@ class KernelModel(Estimator):
         if jitter := getattr(self.posterior_, "jitter", 0):
             lines.append(f"jitter added to the diagonal: {jitter:.2g}")
         return "\n".join(lines)
+
+
+def _rows_if_copies_mislead(tuned: Tuned, X: Array, y: Array) -> Array | None:
+    """Each distinct row once, if the noise has collapsed: a copied row looks like a repeat that had none."""
+    if not (len(tuned.likelihood.theta) and isinstance(tuned.kernel, Kernel)):
+        return None
+    once = np.sort(np.unique(np.column_stack([X, y]), axis=0, return_index=True)[1])
+    if len(once) == len(y):
+        return None
+    unseen_variance = exact(tuned.kernel, tuned.likelihood, X[once], y[once]).leave_one_out()[1]
+    return once if np.median(unseen_variance) > 3 * tuned.likelihood.noise_variance else None
 
 
 def some_rows(y: Array, count: int, rng: np.random.Generator) -> Array:

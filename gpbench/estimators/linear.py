@@ -11,6 +11,7 @@ from gpbench.core.linear import bayesian_linear, bayesian_logistic, least_square
 from gpbench.core.parameters import check_positive
 from gpbench.estimators.base import Classifier, Regressor, Standardising
 from gpbench.estimators.gp import some_rows
+from gpbench.scores import upper_share
 
 
 class LinearModel(Standardising):
@@ -45,7 +46,7 @@ class LeastSquares(Regressor, LinearModel):
 
     def predict_summary(self, X: Any, level: float = 0.95) -> tuple[Array, Array, Array, Array]:
         mean, sd = self.predict(X, return_std=True)
-        reach = sd * stats.t.ppf((1 + level) / 2, self.degrees_of_freedom_)
+        reach = sd * stats.t.ppf(upper_share(level), self.degrees_of_freedom_)
         return mean, sd, mean - reach, mean + reach
 
 

@@ -22,6 +22,7 @@ from gpbench.core.svgp import train
 from gpbench.errors import InputError
 from gpbench.estimators.base import Regressor, Standardising, generator
 from gpbench.estimators.gp import PILOT_ROWS, KernelModel, default_kernels, movable
+from gpbench.scores import upper_share
 
 
 class DecoupledGPRegressor(Regressor, KernelModel):
@@ -120,7 +121,7 @@ class DeepGPRegressor(Regressor, Standardising):
 
     def predict_summary(self, X: Any, level: float = 0.95) -> Any:
         def summary(means: Array, sds: Array) -> Array:
-            ends = (_mixture_quantile(means, sds, share) for share in ((1 - level) / 2, (1 + level) / 2))
+            ends = (_mixture_quantile(means, sds, share) for share in (1 - upper_share(level), upper_share(level)))
             return np.stack([means.mean(axis=0), np.sqrt(means.var(axis=0) + np.mean(sds**2, axis=0)), *ends])
 
         return tuple(np.hstack([summary(means, sds) for _, means, sds in self._mixtures(X)]))
@@ -198,7 +199,7 @@ def _train_implicit(
         found = train(mapping, noise, X[rows], y[rows], replace(schedule, max_steps=0), rng)
         return ImplicitPosterior(mapping=mapping, **found.weights.single, **found.record)
 
-    for _ in range(4 if checked else 0):  # more noise changes q, and so the errors
-        mean, spread = conditioned(noise, seen[:5000]).predict(X[unseen])
-        noise = noise.with_theta(np.log([max(least, np.mean((y[unseen] - mean) ** 2 - spread))]))
+    for _ in range(2 if checked else 0):  # more noise changes q, and so the errors
+        errors = y[unseen] - conditioned(noise, seen[:5000]).predict_mean(X[unseen])
+        noise = noise.with_theta(np.log([max(least, np.mean(errors**2))]))
     return conditioned(noise, slice(None)), noise, record["convergence"]

@@ -20,7 +20,7 @@ from gpbench.core.laplace import laplace
 from gpbench.core.likelihoods import Logit, Probit
 from gpbench.core.linalg import Array
 from gpbench.core.linear import bayesian_logistic
-from gpbench.core.optimise import tune
+from gpbench.core.tuning import tune
 from gpbench.experiments.base import Parameters, Result, option, scale, seed_option
 from gpbench.experiments.sources import SOURCE, Source, thesis_table
 from gpbench.thesis import listings

@@ -1,6 +1,6 @@
 """Cross-validate linear baselines and GPs on a table.
 
-The leaderboard gives means over folds with their standard errors, best first. Models are ranked by the probability that
+The leaderboard gives held-out scores with standard errors over folds. Models are ranked by the probability that
 they gave to held-out values (nlpd or log_loss, lower is better), which rewards accuracy and honest uncertainty alike.
 A name ending in _log models the target's logarithm, and is scored in the original units.
 """
@@ -72,7 +72,11 @@ def run(settings: Settings, workers: Workers) -> Result:
     best, tested = next(iter(results)), np.concatenate([test for _, test in folds])
     predictions = {name: np.concatenate([found.predictions for found in each]) for name, each in results.items()}
     losses = {name: np.array([found.metrics[loss] for found in each]) for name, each in results.items()}
-    y, sentences = data.y[tested], conclusion.ranking(losses, "log loss" if data.classes else "negative log density")
+    blind = np.array([validation.blind_loss(data, fold) for fold in folds])
+    y, sentences = (
+        data.y[tested],
+        conclusion.ranking(losses, blind, "log loss" if data.classes else "negative log density"),
+    )
     if data.classes:
         sentences.append(conclusion.trust_in_probabilities(y, predictions[best], np.random.default_rng(settings.seed)))
         drawn = {"predictions": figures.classification(y, predictions, data.classes, positive)}
@@ -85,13 +89,14 @@ def run(settings: Settings, workers: Workers) -> Result:
         drawn["relevance"] = figures.relevance(best, np.array([found.relevance for found in results[best]]), data)
     elif "text" not in data.kinds.values():
         drawn["curve"] = figures.curve(TableModel.fit(best, data, settings.kernel, settings.seed), data, positive)
-    metrics: dict[str, Any] = {
+    models = {name: scores.over_folds([found.metrics for found in each]) for name, each in results.items()}
+    metrics = {
         "task": "classification" if data.classes else "regression",
         "rows": len(data.y),
         "features": list(data.kinds),
-    }
-    metrics |= {
-        "models": {name: scores.over_folds([found.metrics for found in each]) for name, each in results.items()},
+        "models": {name: models[name] | validation.pooled(y, predictions[name], bool(data.classes)) for name in models},
         "best": best,
+        "conclusion": sentences,
+        "notes": notes,
     }
-    return Result(metrics | {"conclusion": sentences, "notes": notes}, drawn, data_hash=data.fingerprint())
+    return Result(metrics, drawn, data_hash=data.fingerprint())

@@ -18,7 +18,7 @@ from gpbench.core.kernels import SquaredExponential
 from gpbench.core.likelihoods import Gaussian
 from gpbench.core.linalg import Array
 from gpbench.core.linear import bayesian_linear
-from gpbench.core.optimise import tune
+from gpbench.core.tuning import tune
 from gpbench.experiments.base import Parameters, Result, option, seed_option
 from gpbench.experiments.sources import SOURCE, Source, thesis_table
 from gpbench.thesis import listings

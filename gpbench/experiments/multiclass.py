@@ -13,8 +13,8 @@ from gpbench.core.kernels import SquaredExponential
 from gpbench.core.likelihoods import Softmax
 from gpbench.core.linalg import Array
 from gpbench.core.linear import bayesian_logistic
-from gpbench.core.optimise import tune
 from gpbench.core.softmax import softmax_laplace
+from gpbench.core.tuning import tune
 from gpbench.experiments.base import Parameters, Result, option, scale
 from gpbench.workers import Workers
 

@@ -17,7 +17,7 @@ from gpbench.core.kernels import Kernel, Linear, SquaredExponential
 from gpbench.core.likelihoods import Gaussian
 from gpbench.core.linalg import Array
 from gpbench.core.linear import bayesian_linear, least_squares
-from gpbench.core.optimise import tune
+from gpbench.core.tuning import tune
 from gpbench.experiments.base import Parameters, Result, scale
 from gpbench.workers import Workers
 

@@ -15,8 +15,8 @@ from gpbench.core.inducing import Inducing
 from gpbench.core.kernels import SquaredExponential
 from gpbench.core.likelihoods import Gaussian
 from gpbench.core.linalg import Array
-from gpbench.core.optimise import tune
 from gpbench.core.sparse import fitc, vfe
+from gpbench.core.tuning import tune
 from gpbench.experiments.base import Parameters, Result, option
 from gpbench.workers import Workers
 

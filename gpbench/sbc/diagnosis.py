@@ -11,6 +11,8 @@ from gpbench.sbc import uniformity
 from gpbench.sbc.problem import Problem
 from gpbench.sbc.ranking import Ranking
 
+COULD_BE_LUCK = 0.001  # a p-value above this
+
 
 def summarise(ranks: Array, draws: int) -> dict[str, float]:
     """What one quantity's ranks say by themselves."""
@@ -83,8 +85,9 @@ class Calibration:
     def finding(self) -> str:
         if self.calibrated is not False:
             return "calibrated" if self.calibrated else "inconclusive"
-        latent_passes = self.quantities[self._worst_latent]["p_value"] * len(self.quantities) >= self.alpha
-        if latent_passes and "log_likelihood" in self.ranks:
+        latent = self.quantities[self._worst_latent]["p_value"]
+        joint = self.quantities.get("log_likelihood", {}).get("p_value", 1.0)
+        if joint < latent and latent * len(self.quantities) >= min(self.alpha, COULD_BE_LUCK):
             return "wrong joint posterior"
         draws, ranks = self.problem.draws, self.ranks[self._worst_latent]
         shares = np.diff([0, *uniformity.counts_below(ranks, draws), len(ranks)]) / len(ranks)
@@ -115,6 +118,8 @@ class Calibration:
         if self.calibrated:
             low, high = uniformity.missable_coverages(count, draws, self.alpha / len(self.ranks))
             text += f" A coverage between {low:.1%} and {high:.1%} could have gone unnoticed."
+        elif COULD_BE_LUCK < self.p_value < self.alpha:
+            text += f" One right method in {1 / self.p_value:,.0f} looks this wrong: more replications will tell."
         if self.failures:
             text += f" {self.failures:,} fits failed{', enough to change the answer' * (self.calibrated is None)}"
             text += f" ({self.ranking.error})."

@@ -80,8 +80,11 @@ def _infer(function: Any, problem: Problem, y: Array, rng: np.random.Generator) 
         )
     joint = spread.ndim > mean.ndim
     variance = spread.diagonal() if joint else spread
-    if variance.min() < -1e-8 * problem.prior.kernel.diagonal(asked)[0].max():
+    scale = problem.prior.kernel.diagonal(asked)[0].max()
+    if variance.min() < -1e-8 * scale:
         return Belief(np.ones(1, bool), error="it returned a negative variance")
+    if joint and max(np.abs(spread - spread.T).max(), -np.linalg.eigvalsh(spread)[0]) > 1e-4 * scale:
+        return Belief(np.ones(1, bool), error="its covariance isn't symmetric and positive semi-definite")
     scores = (
         problem.score(y, draw(mean, spread, problem.draws, rng)[None]) if joint and problem.log_likelihood else None
     )

@@ -27,12 +27,13 @@ DATE_NAME = re.compile("date|day|time", re.I)
 
 
 def _number(text: str, mark: str) -> float:
+    unit = 100 if "%" in text else 1  # as a spreadsheet stores it
     text = ORNAMENTS.sub("", text.replace("−", "-")).strip()
     if text.endswith(("-", ")")):  # accountants' negatives
         text = re.sub(r"^\((.*)\)$|^(.*)-$", r"-\1\2", text)
     if not NUMBERS[mark].fullmatch(text):
         return np.nan
-    return float(text.replace("," if mark == "." else ".", "").replace(",", "."))
+    return float(text.replace("," if mark == "." else ".", "").replace(",", ".")) / unit
 
 
 def _distinct(cells: pd.Series) -> tuple[Array, list[str]]:
@@ -45,6 +46,27 @@ def categories(cells: pd.Series) -> Array:
     """Cells without their outer spaces, and "" where missing."""
     codes, texts = _distinct(cells)
     return np.array(["" if text.casefold() in MISSING else text for text in texts], dtype=object)[codes]
+
+
+def _is_a_code(text: str) -> bool:
+    """Whether letter case could be the point, as in the genotypes Aa and AaBb."""
+    short = sum(map(str.isalpha, text)) <= 2 and text.casefold() not in ("no", "y", "n", "m", "f", "t", "ok")
+    return short or bool(re.fullmatch(r"([A-Z][a-z]){2,}", text))
+
+
+def one_spelling(name: str, values: Array, notes: list[str]) -> Array:
+    """Categories that differ only in letter case take the commonest spelling, unless they look like codes."""
+    commonest: dict[str, str] = {}
+    texts = pd.Series(values).value_counts().index
+    changes = {text: usual for text in texts if (usual := commonest.setdefault(text.casefold(), text)) != text}
+    if not changes:
+        return values
+    if codes := [pair for pair in changes.items() if any(map(_is_a_code, pair))]:
+        notes.append("In {!r}, kept {!r} and {!r} apart. If they are one, spell them alike.".format(name, *codes[0]))
+        return values
+    text, usual = next(iter(changes.items()))
+    notes.append(f"In {name!r}, ignored letter case, as in {text!r} for {usual!r} (--categorical overrides).")
+    return np.array([changes.get(text, text) for text in values], dtype=object)
 
 
 @dataclass
@@ -97,6 +119,8 @@ class Spelling:
         def in_order(text: str, match: re.Match[str] | None) -> str | None:
             if match:
                 day, month = (match[1], match[3]) if order == "dmy" else (match[3], match[1])
+                if len(match[4]) == 2 and "40" <= match[4] < "69":
+                    raise InputError(f"The date {text!r} in column {name!r} has no century. Write four-digit years.")
                 year = match[4] if len(match[4]) == 4 else ("19" if match[4] >= "69" else "20") + match[4]
                 return f"{year}-{month:0>2}-{day:0>2}{match[5] or ''}"
             return text if _looks_like_a_date(text) or re.fullmatch(r"\d{8}", text) else None
@@ -129,7 +153,8 @@ class Spelling:
             if texts[odd].casefold() not in MISSING_NUMBER:
                 raise InputError(
                     f"Column {cells.name!r} holds {kind}s, but row {cells.index[np.argmax(codes == odd)]} has "
-                    f"{texts[odd][:60]!r}. Correct or empty that cell. To fit on it as text, use --categorical."
+                    f"{texts[odd][:60]!r}. Correct or empty that cell, or delete the row. "
+                    "If the column holds categories, use --categorical."
                 )
         return values[codes]
 

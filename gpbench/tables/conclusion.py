@@ -9,19 +9,25 @@ from gpbench.tables.candidates import BASELINES
 from gpbench.tables.validation import calibration_error
 
 
-def ranking(losses: dict[str, Array], measure: str) -> list[str]:
-    """`losses` are by fold, best model first."""
+def _noise(gaps: Array) -> float:
+    """Half a 95% interval. Folds share training rows, so their spread understates it (Nadeau and Bengio, 2003)."""
+    return stats.t.ppf(0.975, len(gaps) - 1) * gaps.std(ddof=1) * np.sqrt(1 / len(gaps) + 1 / (len(gaps) - 1))
+
+
+def ranking(losses: dict[str, Array], blind: Array, measure: str) -> list[str]:
+    """`losses` are by fold, best model first. `blind` are those of ignoring the inputs."""
     best, *others = losses
     sentences = [f"Best: {best}, with the lowest {measure} on held-out rows ({losses[best].mean():.3f})."]
     baseline = [name for name in others if (name in BASELINES) != (best in BASELINES)]
     for other in dict.fromkeys(others[:1] + baseline[:1]):
         gaps = losses[other] - losses[best]
-        # Folds share training rows, so their spread understates the noise (Nadeau and Bengio, 2003).
-        noise = stats.t.ppf(0.975, len(gaps) - 1) * gaps.std(ddof=1) * np.sqrt(1 / len(gaps) + 1 / (len(gaps) - 1))
+        noise = _noise(gaps)
         verdict = "is within the noise, so these data can't separate them"
         if gaps.mean() > noise:
             verdict = "exceeds the noise" + (", but is too small to matter" if gaps.mean() < 0.005 else "")
         sentences.append(f"Its lead over {other}, {gaps.mean():.3f} ± {noise:.3f} (95% interval), {verdict}.")
+    if np.mean(gaps := blind - losses[best]) <= _noise(gaps):
+        sentences.append("It doesn't clearly beat ignoring the inputs, so it may have learned nothing from them.")
     return sentences
 
 

@@ -12,7 +12,7 @@ from gpbench import datasets, files
 from gpbench.core.linalg import Array
 from gpbench.errors import InputError, unknown
 from gpbench.tables import uci
-from gpbench.tables.cells import Spelling
+from gpbench.tables.cells import Spelling, one_spelling
 from gpbench.tables.reading import Source, find_column, from_frame, open_table
 
 FEWEST_ROWS, MOST_CLASSES = 10, 30
@@ -93,6 +93,7 @@ def load(settings: Any) -> Dataset:
         elif name in chosen or not chosen:
             kind = "text" if name in as_text else spelling.kind(cells[name])
             values = spelling.values(cells[name], kind)
+            values = one_spelling(name, values, notes) if kind == "text" and name not in as_text else values
             distinct = pd.Series(values).nunique(dropna=False)
             if kind == "text" and distinct > max(20, 0.9 * len(values)) and name not in (*chosen, *as_text):
                 ids.append(name)
@@ -104,20 +105,24 @@ def load(settings: Any) -> Dataset:
         raise InputError(f"No column that varies is left to predict {target!r} from. Choose some with --features.")
     frame = pd.DataFrame(inputs, index=cells.index)
     others = [name for name in targets if name != target and name not in chosen]
+    texts = [name for name in kinds if kinds[name] == "text"]
     remarks = {
         "Not used, being IDs or row labels (--features overrides)": ids,
         "Not used, being the same in every row": unused,
         "Not used, being other targets": others,
         "Dates, counted in days": [name for name in kinds if kinds[name] == "date"],
-        "Categories, in any letter case; rare and unseen ones share a baseline": [
-            n for n in kinds if kinds[n] == "text"
-        ],
+        "Categories, of which rare and unseen ones share a baseline": texts,
+        "Empty cells, merged ones included, are a category of their own": [n for n in texts if "" in inputs[n]],
         "Missing cells get the training median and a marker column": frame.columns[frame.isna().any()],
     }
     notes += [f"{remark}: {listed(names)}." for remark, names in remarks.items() if len(names)]
     if spelling.decimal == ",":
         notes.append("Numbers were read with decimal commas.")
     extras = {role: _role(role, cells[name], spelling) for role, name in roles.items()}
+    repeating = [name for name in ids if FEWEST_ROWS <= cells[name].nunique() < 0.9 * len(cells)]
+    if repeating and not roles and hasattr(settings, "group"):  # related rows on both sides of a split would leak
+        extras["group"] = np.array([text.strip() or f"row {row}" for row, text in cells[repeating[0]].items()])
+        notes.append(f"The ID {repeating[0]!r} repeats, so it is taken as the --group (--drop overrides).")
     ids += [roles["group"]] if "group" in roles and roles["group"] not in kinds else []
     return Dataset(frame, kinds, y, target, classes, ids, extras, spelling.orders, notes)
 
@@ -150,9 +155,8 @@ def _target(
     known = values != "" if kind == "text" else ~np.isnan(values)
     if known.sum() < FEWEST_ROWS:
         raise InputError(f"Only {known.sum()} rows have a value for {name!r}. At least {FEWEST_ROWS} are needed.")
-    values = values[known]
-    keys = np.array([text.casefold() for text in values]) if kind == "text" else values
-    distinct, first, labels = np.unique(keys, return_index=True, return_inverse=True)
+    values = one_spelling(name, values[known], notes) if kind == "text" and not as_text else values[known]
+    distinct, labels = np.unique(values.astype(str) if kind == "text" else values, return_inverse=True)
     if len(distinct) < 2:
         raise InputError(f"The target {name!r} is the same in every row, so there is nothing to learn.")
     few = kind == "text" or len(distinct) == 2 or (len(distinct) <= min(10, len(values) / 5) and not np.any(values % 1))
@@ -164,10 +168,12 @@ def _target(
             f"Left out {np.sum(~known):,} rows with no {name!r}, the first being row {cells.index[known.argmin()]}."
         )
     if task == "regression":
+        if np.isclose(values[-1], values[:-1].sum(), 1e-6, 0) and abs(values[-1]) > 3 * np.median(np.abs(values)):
+            raise InputError(f"Row {cells.index[known][-1]} looks like a row of totals. Delete it.")
         return values, [], known
     if len(distinct) > MOST_CLASSES:
         raise InputError(
             f"{name!r} has {len(distinct):,} classes, and the limit is {MOST_CLASSES}. Merge the rare ones."
         )
-    classes = values[first] if kind == "text" else [f"{value:.15g}" for value in distinct]
+    classes = distinct.tolist() if kind == "text" else [f"{value:.15g}" for value in distinct]
     return labels, list(classes), known

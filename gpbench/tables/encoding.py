@@ -12,9 +12,11 @@ MOST_CATEGORIES = 30
 FAR = 0.25  # of a column's training range, beyond either end of it
 
 
-def _folded(values: Array) -> tuple[Array, Array]:
-    codes, texts = pd.factorize(values)
-    return codes, np.array([text.casefold() for text in texts], dtype=object)
+def _loosely(text: str) -> str | float:
+    try:
+        return float(text.replace(",", "."))
+    except ValueError:
+        return text.casefold()
 
 
 @dataclass(frozen=True)
@@ -37,8 +39,7 @@ class Column:
             return cls(
                 name, kind, float(np.median(known)), float(known.min()), float(known.max()), len(known) < len(values)
             )
-        codes, texts = _folded(values)
-        seen, counts = np.unique(texts[codes].astype(str), return_counts=True)
+        seen, counts = np.unique(values.astype(str), return_counts=True)
         common = [i for i in np.argsort(-counts, kind="stable")[:MOST_CATEGORIES] if counts[i] > 1] or [0]
         return cls(
             name,
@@ -47,9 +48,15 @@ class Column:
             seen=seen.tolist(),
         )
 
+    def _matched(self, values: Array) -> tuple[Array, Array]:
+        """Codes and categories. A new spelling of a known one, such as RED for red or 4.0 for 4, becomes that one."""
+        codes, texts = pd.factorize(values)
+        seen, loose = set(self.seen), {_loosely(text): text for text in self.seen}
+        return codes, np.array([t if t in seen else loose.get(_loosely(t), t) for t in texts], dtype=object)
+
     def encode(self, values: Array) -> dict[str, Array]:
         if self.kind == "text":
-            codes, texts = _folded(values)
+            codes, texts = self._matched(values)
             marks = (texts[:, None] == np.array(self.marked, dtype=object)).astype(float)
             if len(self.seen) == 2:
                 marks[~np.isin(texts, self.seen)] = 0.5  # an unseen one is neither
@@ -63,7 +70,7 @@ class Column:
     def is_outside(self, values: Array) -> Array:
         """Whether each value is unlike any in training: far away, an unseen category, or missing for the first time."""
         if self.kind == "text":
-            codes, texts = _folded(values)
+            codes, texts = self._matched(values)
             return ~pd.Index(texts).isin(self.seen)[codes]
         margin = FAR * (self.high - self.low)
         return (values < self.low - margin) | (values > self.high + margin) | (np.isnan(values) & (not self.has_gaps))

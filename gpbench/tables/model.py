@@ -86,6 +86,7 @@ class TableModel:
 
     def stream(self, source: Source, decimal: str | None = None, dates: str | None = None) -> Iterator[pd.DataFrame]:
         spelling = Spelling(decimal or ("." if source.typed else None), dates, usual_orders=self.date_orders)
+        outside, strange = 0, set[str]()
         for cells in source.blocks:
             present = set(map(key, cells.columns))
             if missing := [column.name for column in self.columns if key(column.name) not in present]:
@@ -101,12 +102,19 @@ class TableModel:
                 found |= {f"p_{label}": column for label, column in zip(self.classes, probabilities.T)}
             else:
                 found = self.forecast(inputs)
-            found["outside_training"] = np.any([c.is_outside(inputs[c.name].to_numpy()) for c in self.columns], axis=0)
+            flags = {column.name: column.is_outside(inputs[column.name].to_numpy()) for column in self.columns}
+            found["outside_training"] = np.any(list(flags.values()), axis=0)
+            outside += int(found["outside_training"].sum())
+            strange |= {name for name, flag in flags.items() if flag.any()}
             inputs_used, known_ids = {key(name) for name in used}, set(map(key, self.ids))
             ids = [
                 n for n in cells.columns if key(n) not in inputs_used and (key(n) in known_ids or ID_NAME.fullmatch(n))
             ]
             yield pd.DataFrame({f"input_{n}" if n in found else n: cells[n].to_numpy() for n in ids} | found)
+        if outside:
+            source.notes.append(
+                f"Rows unlike the training data, in {listed(sorted(strange))}: {outside:,}. See outside_training."
+            )
 
     def blank_row(self) -> pd.DataFrame:
         """The columns that `predict` needs."""

@@ -157,7 +157,10 @@ def _blocks(rows: Rows, names: list[str], notes: list[str]) -> Iterator[pd.DataF
         for number, row in kept.items():
             if len(row) != width:
                 if "".join(row[width:]).strip():
-                    raise InputError(f"Row {number} has more cells than the header's {width}. Check its separators.")
+                    raise InputError(
+                        f"Row {number} has more cells than the header's {width}. Check its separators, "
+                        "and that the header names every column, row names included."
+                    )
                 kept[number] = (row + [""] * width)[:width]
         if kept:
             any_rows = True

@@ -10,6 +10,7 @@ import pandas as pd
 from sklearn.model_selection import GroupKFold, KFold, StratifiedGroupKFold, StratifiedKFold
 
 from gpbench import scores
+from gpbench.core.likelihoods import normal_log_density
 from gpbench.core.linalg import Array
 from gpbench.errors import InputError
 from gpbench.tables.dataset import Dataset, listed
@@ -95,6 +96,24 @@ def calibration_bins(y: Array, probabilities: Array) -> tuple[Array, Array, Arra
 def calibration_error(y: Array, probabilities: Array) -> float:
     counts, promised, happened = calibration_bins(y, probabilities)
     return float(np.average(np.abs(promised - happened), weights=counts))
+
+
+def blind_loss(data: Dataset, fold: Fold) -> float:
+    """The loss of predicting from the training targets alone."""
+    seen, y = (data.y[rows] for rows in fold)
+    if data.classes:
+        counts = np.bincount(seen, minlength=len(data.classes)) + 0.5
+        return -np.log(counts[y] / counts.sum()).mean()
+    return -normal_log_density(y, seen.mean(), seen.var() or data.y.var()).mean()
+
+
+def pooled(y: Array, predictions: Array, classify: bool) -> dict[str, float]:
+    """The scores whose mean over small folds would be biased."""
+    return (
+        {"calibration_error": calibration_error(y, predictions)}
+        if classify
+        else {"rmse": scores.rmse(y - predictions[:, 0])}
+    )
 
 
 def run_fold(data: Dataset, kernel: str | None, seed: int, task: tuple[str, Fold, bool]) -> FoldResult | Exception:
