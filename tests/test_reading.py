@@ -115,6 +115,12 @@ def test_codes_that_differ_in_letter_case_stay_apart():
     assert load(Path("t.csv").read_text(), target="kind").classes == ["AA", "Aa", "aa"]
 
 
+def test_a_workbook_can_mix_real_numbers_with_text_in_decimal_commas():
+    TABLE.assign(price=[f"{price:.3f}".replace(".", ",") for price in TABLE["price"]]).to_excel("made.xlsx")
+    found = load(Path("made.xlsx").read_bytes(), "t.xlsx")
+    assert_array_equal([found.y, found.inputs["size"]], [TABLE["price"], TABLE["size"]])
+
+
 def test_a_damaged_workbook_is_named():
     with pytest.raises(InputError, match="not a readable xlsx"):
         load(CLEAN, "t.xlsx")

@@ -1,5 +1,6 @@
 """The command line. Commands import what they need when they run, so that `--help` and `list` start at once."""
 
+import io
 import sys
 from typing import Any
 
@@ -31,6 +32,8 @@ app.command()(tables.predict)
 
 def main(arguments: list[str] | None = None) -> None:
     """Exit status: 0 done, 1 a run or a check failed, 2 bad usage or input."""
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="replace")  # a console without Greek letters still gets the numbers
     try:
         status = app(arguments, prog_name="gpbench", standalone_mode=False)
     except Exception as error:

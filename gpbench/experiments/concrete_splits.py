@@ -47,11 +47,12 @@ def run(settings: Settings, workers: Workers) -> Result:
         published = dict(zip(("published_rmse", "published_nlpd"), PUBLISHED.get(name, ())))
         models[name] = scores.over_folds(rows) | published | converged
     figure, axes = plots.panels(1, 2, size=(4, 2.6), sharey=True)
+    places = range(len(names))
     for panel, metric, label in zip(axes, ("rmse", "nlpd"), ("RMSE (MPa)", "negative log density (nats)")):
         ours, errors, theirs = (
             [row.get(key, np.nan) for row in models.values()] for key in (metric, f"{metric}_se", f"published_{metric}")
         )
-        panel.errorbar(ours, names, xerr=errors, fmt="o", label=f"gpbench, {settings.splits} splits, ± 1 se")
-        panel.scatter(theirs, names, color=plots.ORANGE, marker="x", label="published, 20 splits")
-        panel.set(xlabel=label, ylim=(len(names) - 0.5, -0.5))
+        panel.errorbar(ours, places, xerr=errors, fmt="o", label=f"gpbench, {settings.splits} splits, ± 1 se")
+        panel.scatter(theirs, places, color=plots.ORANGE, marker="x", label="published, 20 splits")
+        panel.set(xlabel=label, yticks=places, yticklabels=names, ylim=(len(names) - 0.5, -0.5))
     return Result({"models": models}, {"splits": plots.legend(figure)})

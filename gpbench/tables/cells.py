@@ -26,7 +26,13 @@ MONTH_NAMED = re.compile(
 DATE_NAME = re.compile("date|day|time", re.I)
 
 
+class StoredNumber(str):
+    """A workbook's cell that holds a real number, whatever marks its text cells use."""
+
+
 def _number(text: str, mark: str) -> float:
+    if isinstance(text, StoredNumber):
+        return float(text)
     unit = 100 if "%" in text else 1  # as a spreadsheet stores it
     text = ORNAMENTS.sub("", text.replace("−", "-")).strip()
     if text.endswith(("-", ")")):  # accountants' negatives
@@ -39,7 +45,7 @@ def _number(text: str, mark: str) -> float:
 def _distinct(cells: pd.Series) -> tuple[Array, list[str]]:
     """Each different text is read once."""
     codes, texts = pd.factorize(cells.to_numpy())
-    return codes, [" ".join(text.split()) for text in texts]
+    return codes, [text if isinstance(text, StoredNumber) else " ".join(text.split()) for text in texts]
 
 
 def categories(cells: pd.Series) -> Array:
@@ -84,7 +90,7 @@ class Spelling:
         votes, unclear = dict.fromkeys(".,", 0), None
         for name, column in cells.items():
             for row, text in column.iloc[:: len(column) // 2000 + 1].drop_duplicates().items():
-                if "." in text or "," in text:
+                if ("." in text or "," in text) and not isinstance(text, StoredNumber):
                     point, comma = (_number(text, mark) for mark in ".,")
                     if np.isnan(point) != np.isnan(comma):
                         votes["," if np.isnan(point) else "."] += 1

@@ -13,6 +13,7 @@ from typing import Any, NamedTuple
 import pandas as pd
 
 from gpbench.errors import InputError, unknown
+from gpbench.tables.cells import StoredNumber
 
 MOST_BYTES, MOST_ROWS, MOST_COLUMNS = 500 * 10**6, 2_000_000, 1000
 BLOCK_ROWS, SAMPLE_ROWS, HEADER_WITHIN = 20_000, 200, 30
@@ -103,9 +104,12 @@ def _text_rows(path: Path, wanted: Sequence[str]) -> tuple[Rows, str]:
 def _sheet_rows(path: Path, wanted: Sequence[str], notes: list[str]) -> Rows:
     import openpyxl
 
+    def text(value: Any) -> str:
+        return StoredNumber(value) if isinstance(value, float) else "" if value is None else str(value)
+
     def cells(sheet: Any) -> Iterator[list[str]]:
         sheet.reset_dimensions()  # some writers record a wrong size
-        return (["" if value is None else str(value) for value in row] for row in sheet.iter_rows(values_only=True))
+        return (list(map(text, row)) for row in sheet.iter_rows(values_only=True))
 
     def fit(sheet: Any) -> int:
         sample = list(islice(cells(sheet), HEADER_WITHIN))
@@ -129,8 +133,8 @@ def open_table(path: Path, wanted: Sequence[str], limited: bool = True) -> Sourc
         if limited and path.stat().st_size > MOST_BYTES:
             raise InputError(f"{path.name} is over {MOST_BYTES // 10**6} MB, the limit. Use a sample of it.")
     notes: list[str] = []
-    typed = path.suffix.lower() in (".xlsx", ".xlsm")
-    rows, separator = (_sheet_rows(path, wanted, notes), "") if typed else _text_rows(path, wanted)
+    workbook = path.suffix.lower() in (".xlsx", ".xlsm")
+    rows, separator = (_sheet_rows(path, wanted, notes), "") if workbook else _text_rows(path, wanted)
     head = list(islice(rows, SAMPLE_ROWS))
     if not any(cell.strip() for _, row in head for cell in row):
         raise InputError(f"{path.name} is empty.")
@@ -146,7 +150,7 @@ def open_table(path: Path, wanted: Sequence[str], limited: bool = True) -> Sourc
             raise InputError(f"{count} columns are named {name!r}. Give each its own name, in a header row.")
     if above := sum(any(cell.strip() for cell in row) for _, row in head[:position]):
         notes.append(f"Took row {position + 1} as the header, and skipped {above} above it.")
-    return Source(_blocks(chain(head[position + 1 :], rows), names, notes), separator, typed, notes)
+    return Source(_blocks(chain(head[position + 1 :], rows), names, notes), separator, notes=notes)
 
 
 def _blocks(rows: Rows, names: list[str], notes: list[str]) -> Iterator[pd.DataFrame]:
