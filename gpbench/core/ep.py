@@ -83,14 +83,11 @@ def ep(
     prior = GramPrior(kernel.gram(X))
     solution = ep_sites(prior, likelihood, y[None], start, slack)
     fitted = prior.condition(solution.sites)
-    posterior = SitePosterior(
+    return SitePosterior.of(
+        fitted,
         kernel=kernel,
         X=X,
-        weights=fitted.weights[0],
-        scale=fitted.scale[0],
         sites=solution.sites,
         log_evidence=float(ep_evidence(likelihood, y[None], solution.sites, fitted)[0]),
         convergence=solution.record(factorisations_per_step=2),
     )
-    vars(posterior)["chol"] = fitted.chols[0]
-    return posterior

@@ -99,15 +99,12 @@ def laplace(
     prior = GramPrior(kernel.gram(X))
     solution = laplace_sites(prior, likelihood, y[None], start, slack)
     fitted = prior.condition(solution.sites)
-    posterior = SitePosterior(
+    return SitePosterior.of(
+        fitted,
         kernel=kernel,
         X=X,
-        weights=fitted.weights[0],
-        scale=fitted.scale[0],
         sites=solution.sites,
         mode_gradient=0.5 * fitted.variance[0] * likelihood.third_derivative(y, fitted.mean[0]),  # R&W 5.23
         log_evidence=float(laplace_evidence(likelihood, y[None], fitted)[0]),
         convergence=solution.record(),
     )
-    vars(posterior)["chol"] = fitted.chols[0]
-    return posterior

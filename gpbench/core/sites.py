@@ -6,7 +6,7 @@ small ones, or a linear model. The iterations above them don't know which they h
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import NamedTuple
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
@@ -136,6 +136,13 @@ class SitePosterior(DualPosterior):
     sites: Sites
     # dL/d(mode), through which Laplace's evidence also depends on K. EP's is stationary in its sites.
     mode_gradient: Array | None = None
+
+    @classmethod
+    def of(cls, fitted: GramConditional, **fields: Any) -> Self:
+        """From a batch of one, whose factor it keeps."""
+        posterior = cls(weights=fitted.weights[0], scale=fitted.scale[0], **fields)
+        vars(posterior)["chol"] = fitted.chols[0]
+        return posterior
 
     def evidence_gradient(self) -> Array:
         """dL/dK = (ααᵀ - R) / 2 + uαᵀ with R = S B⁻¹ S; u is Laplace's implicit term (R&W 5.22 to 5.24, 5.27)."""

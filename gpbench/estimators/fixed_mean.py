@@ -1,5 +1,6 @@
 """Error bars for a model that is already trained, which leave its predictions as they are."""
 
+import warnings
 from collections.abc import Callable
 from typing import Any, Self
 
@@ -70,7 +71,8 @@ class Wrapper(Estimator):
             return outputs(model, X)
         if not copyable or clone(model) is model:  # a frozen estimator is its own clone
             raise InputError("This model can't be refitted. Fit on rows that it never saw, with held_out=True.")
-        (X,), splits = indexable(X), list(folds.split(y, y))
+        with warnings.catch_warnings(action="ignore"):  # about classes with fewer rows than folds
+            (X,), splits = indexable(X), list(folds.split(y, y))
         found = [
             outputs(clone(model).fit(_safe_indexing(X, train), y[train]), _safe_indexing(X, test))
             for train, test in splits
