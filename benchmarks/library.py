@@ -1,6 +1,6 @@
 """Evidence, whole fits and prediction beside scikit-learn, GPy and GPyTorch, in float64 on all cores.
 
-Name sections to run only those: python benchmarks/library.py gradients fits sparse prediction
+Name sections to run only those: python benchmarks/library.py gradients fits sparse prediction defaults
 """
 
 import sys
@@ -213,7 +213,39 @@ def prediction():
         row(work, alone(predicting, "gpbench", *case)[0], {"scikit-learn": alone(predicting, "scikit-learn", *case)[0]})
 
 
+def fit_and_predict(model, rows, classes):
+    """Seconds to fit, and to predict 10,000 rows with their uncertainty."""
+    X, y = synthetic(rows + 10_000, 6)
+    y += np.abs(X[:, 1] * X[:, 2])
+    y = np.digitize(y, np.quantile(y, np.arange(1, classes) / classes)) if classes else y
+    fitting = best(lambda: model.fit(X[:rows], y[:rows]), 2 if rows <= 100 else 1)[0]
+    predicting = best(lambda: model.predict_proba(X[rows:]) if classes else model.predict(X[rows:], True), 1)[0]
+    return f"{spell(fitting)} + {spell(predicting)}"
+
+
+def defaults():
+    """Every estimator as it comes, on 100, 1,000 and 10,000 rows; and scikit-learn's GPs with one ℓ per input."""
+    from sklearn import gaussian_process as peer
+    from sklearn import linear_model
+
+    import gpbench as gp
+
+    kernel = 1.0 * peer.kernels.RBF(np.ones(6))
+    for model, classes in [
+        (gp.GPRegressor(), 0),
+        (peer.GaussianProcessRegressor(kernel + peer.kernels.WhiteKernel(), normalize_y=True), 0),
+        *((each, count) for count in (2, 3) for each in (gp.GPClassifier(), peer.GaussianProcessClassifier(kernel))),
+        *((kind(), 0) for kind in (gp.DecoupledGPRegressor, gp.DeepGPRegressor, gp.ImplicitProcessRegressor)),
+        (gp.FixedMeanRegressor(linear_model.Ridge()), 0),
+        (gp.BayesianLinearRegression(), 0),
+        (gp.BayesianLogisticRegression(), 2),
+    ]:
+        sizes = (100, 1000) if type(model).__module__.startswith("sklearn") else (100, 1000, 10_000)
+        cells = [alone(fit_and_predict, model, rows, classes)[0] for rows in sizes]
+        print(f"| {type(model).__name__}{f', {classes} classes' * bool(classes)} |", " | ".join(cells), "|", flush=True)
+
+
 if __name__ == "__main__":
-    for section in (gradients, fits, sparse, prediction):
+    for section in (gradients, fits, sparse, prediction, defaults):
         if section.__name__ in sys.argv or len(sys.argv) == 1:
             section()

@@ -113,7 +113,7 @@ def commands():
         report(f"fit, {rows:,} rows", "fit table.csv --target wage --model m.gp")
         table.sample(100 * rows, replace=True, random_state=0).to_csv("table.csv", index=False)
         report(f"predict {100 * rows:,} rows from that", "predict m.gp table.csv --output out.csv")
-    for line in ("--help", "run prior-posterior", "run sbc-gpc --range 30", "run all", "verify", "report"):
+    for line in ("list", "run prior-posterior", "run sbc-gpc --range 30", "run all", "verify", "report"):
         report(f"`gpbench {line}`", line)
 
 
