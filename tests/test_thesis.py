@@ -18,6 +18,11 @@ def test_the_replay_gives_the_reported_mean_ranks(cli, extent, laplace, ep):
     assert (printed["laplace"]["mean_rank"], printed["ep"]["mean_rank"]) == pytest.approx((laplace, ep))
 
 
+def test_smoke_runs_give_no_verdicts(cli):
+    assert cli("run concrete --smoke")[0] == cli("report --smoke")[0] == 0
+    assert "claims</h2>" not in Path("results/smoke/report.html").read_text(encoding="utf-8")
+
+
 def test_verify_reruns_stale_results_and_fails_on_drift(cli, monkeypatch):
     monkeypatch.setattr(reported, "RUNS", {"sbc-gpr": ("sbc-gpr", {})})
     status, out, _ = cli("verify --json --jobs 1")

@@ -250,14 +250,17 @@ class Softmax(Likelihood):
         All rows share 1,024 fixed quasi-random draws, so that a row's answer doesn't depend on its company.
         """
         classes = mean.shape[1]
-        normals, out = fixed_normals(1024, classes).T, np.empty_like(mean)
+        normals, out = fixed_normals(1024, classes).T.copy(), np.empty_like(mean)
         for rows in blocks(len(mean), max(1, 128 // classes)):
             if covariance.ndim == 2:
                 f = np.sqrt(covariance[rows])[..., None] * normals
             else:
                 values, vectors = np.linalg.eigh(covariance[rows])
                 f = (vectors * np.sqrt(values.clip(min=0))[:, None]) @ vectors.transpose(0, 2, 1) @ normals
-            out[rows] = special.softmax(f + mean[rows, :, None], axis=1).mean(axis=2)
+            f += mean[rows, :, None]
+            f -= f.max(axis=1, keepdims=True)
+            np.exp(f, out=f)
+            out[rows] = np.einsum("ncs,ns->nc", f, 1 / f.sum(axis=1)) / f.shape[2]
         return out
 
 

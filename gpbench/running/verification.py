@@ -25,9 +25,10 @@ def verify(out: Path, workers: Workers) -> dict[str, Any]:
 
 
 def judge(out: Path) -> dict[str, Any]:
-    """From the runs that the tree holds now. A claim whose runs are missing is left out."""
+    """From the runs that the tree holds now. A claim whose runs are missing, or only smoke runs, is left out."""
     folders = {key: out / run.name / run.label for key, run in _runs().items()}
-    metrics = {key: tree.read(folder).metrics for key, folder in folders.items() if folder.exists()}
+    stored = {key: tree.read(folder) for key, folder in folders.items() if folder.exists()}
+    metrics = {key: run.metrics for key, run in stored.items() if "--smoke" not in run.manifest["command"]}
     numbers = [number.check(metrics[number.run]) for number in reported.NUMBERS if number.run in metrics]
     return {
         "numbers": numbers,
