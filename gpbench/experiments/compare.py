@@ -73,10 +73,8 @@ def run(settings: Settings, workers: Workers) -> Result:
     predictions = {name: np.concatenate([found.predictions for found in each]) for name, each in results.items()}
     losses = {name: np.array([found.metrics[loss] for found in each]) for name, each in results.items()}
     blind = np.array([validation.blind_loss(data, fold) for fold in folds])
-    y, sentences = (
-        data.y[tested],
-        conclusion.ranking(losses, blind, "log loss" if data.classes else "negative log density"),
-    )
+    y = data.y[tested]
+    sentences = conclusion.ranking(losses, blind, "log loss" if data.classes else "negative log density")
     if data.classes:
         sentences.append(conclusion.trust_in_probabilities(y, predictions[best], np.random.default_rng(settings.seed)))
         drawn = {"predictions": figures.classification(y, predictions, data.classes, positive)}

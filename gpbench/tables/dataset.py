@@ -16,6 +16,7 @@ from gpbench.tables.cells import Spelling, one_spelling
 from gpbench.tables.reading import Source, find_column, from_frame, open_table
 
 FEWEST_ROWS, MOST_CLASSES = 10, 30
+TOTALS = "Row {} looks like a row of totals. Delete it."
 ID_NAME = re.compile(r"(?i:(.*[\W_])?(id|uuid)|index|rownames|row[ _]?(no|number)?|unnamed:? \d+)|.*[a-z]I[dD]")
 
 
@@ -71,7 +72,7 @@ def load(settings: Any) -> Dataset:
         raise InputError(f"Name the column to predict with --target. The columns are {listed(cells.columns, 30)}.")
     target = find_column(settings.target or targets[0], cells.columns)
     if re.fullmatch(r"(grand )?(totals?|sum):?", next(c for c in cells.iloc[-1] if c.strip()).strip(), re.I):
-        raise InputError(f"Row {cells.index[-1]} looks like a row of totals. Delete it.")
+        raise InputError(TOTALS.format(cells.index[-1]))
     spelling = Spelling(settings.decimal or ("." if source.typed else None), settings.dates)
     spelling.settle_decimal(cells, source.separator)
     chosen, dropped, as_text = (
@@ -169,11 +170,11 @@ def _target(
         )
     if task == "regression":
         if np.isclose(values[-1], values[:-1].sum(), 1e-6, 0) and abs(values[-1]) > 3 * np.median(np.abs(values)):
-            raise InputError(f"Row {cells.index[known][-1]} looks like a row of totals. Delete it.")
+            raise InputError(TOTALS.format(cells.index[known][-1]))
         return values, [], known
     if len(distinct) > MOST_CLASSES:
         raise InputError(
             f"{name!r} has {len(distinct):,} classes, and the limit is {MOST_CLASSES}. Merge the rare ones."
         )
     classes = distinct.tolist() if kind == "text" else [f"{value:.15g}" for value in distinct]
-    return labels, list(classes), known
+    return labels, classes, known

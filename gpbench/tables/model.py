@@ -129,6 +129,7 @@ class TableModel:
 def fit_best(data: Dataset, kernel: str | None, seed: int) -> TableModel:
     """Of the GPs that suit the table, on logs too if it is skewed, the one with the best evidence for its size."""
     names = candidates.gp_models(data, kernel)
-    names += [name + candidates.ON_LOGS for name in names if candidates.suits_logs(data)]
+    if candidates.suits_logs(data):
+        names += [name + candidates.ON_LOGS for name in names]
     models = (TableModel.fit(name, data, kernel, seed, verbose=True) for name in names)
     return max(models, key=lambda m: merit(m.estimator.posterior_, m.rows) - (np.log(data.y).sum() if m.on_logs else 0))

@@ -109,11 +109,9 @@ def blind_loss(data: Dataset, fold: Fold) -> float:
 
 def pooled(y: Array, predictions: Array, classify: bool) -> dict[str, float]:
     """The scores whose mean over small folds would be biased."""
-    return (
-        {"calibration_error": calibration_error(y, predictions)}
-        if classify
-        else {"rmse": scores.rmse(y - predictions[:, 0])}
-    )
+    if classify:
+        return {"calibration_error": calibration_error(y, predictions)}
+    return {"rmse": scores.rmse(y - predictions[:, 0])}
 
 
 def run_fold(data: Dataset, kernel: str | None, seed: int, task: tuple[str, Fold, bool]) -> FoldResult | Exception:
