@@ -106,7 +106,7 @@ class Calibration:
         text = f"{self.finding}: 95% intervals cover {worst['coverage_95']:.{digits}%}"
         text += f" ± {100 * worst['coverage_95_se']:.{digits}f}"
         if len(self.problem.X_test) > 1:
-            text += f" at test input {self._worst_latent.removeprefix('latent_')}, the worst"
+            text += f" for {self._worst_latent}, the worst test input"
         if self.finding.startswith("biased"):
             error = self.ranks[self._worst_latent].std() / np.sqrt(count - self.failures)
             text += f", and the mean rank is {worst['mean_rank']:.2f} ± {error:.2f}, not {draws / 2:g}"
