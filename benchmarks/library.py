@@ -16,7 +16,7 @@ def synthetic(rows, columns):
 
 
 def ours_gradient(rows, columns, kind):
-    from gpbench.core.exact import exact
+    from gpbench.core.inference.exact import exact
     from gpbench.core.likelihoods import Gaussian
     from gpbench.kernels import Matern, SquaredExponential
 
@@ -167,9 +167,9 @@ def fits():
 
 
 def ours_sparse(rows):
-    from gpbench.core.inducing import Inducing
     from gpbench.core.likelihoods import Gaussian
-    from gpbench.core.sparse import vfe
+    from gpbench.core.variational.inducing import Inducing
+    from gpbench.core.variational.sparse import vfe
     from gpbench.kernels import SquaredExponential
 
     (X, y), kernel = synthetic(rows, 8), SquaredExponential([8**0.5] * 8, 1.0)

@@ -6,12 +6,12 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 from timing import best, row, spell
 
-from gpbench.core import ep, laplace
+from gpbench.calibration.sbc.methods import METHODS
+from gpbench.calibration.sbc.problem import grid
+from gpbench.core.inference import ep, laplace
 from gpbench.examples import with_gpy, with_sklearn
 from gpbench.kernels import SquaredExponential
 from gpbench.sbc import calibrate
-from gpbench.sbc.methods import METHODS
-from gpbench.sbc.problem import grid
 
 SETTINGS = {
     "the thesis's": {},

@@ -10,8 +10,8 @@ STEPS = 50
 def ours(layers, columns, inducing, batch):
     """Includes the natural gradient step for the last layer, and Adam's for the rest."""
     from gpbench.core.likelihoods import Gaussian
-    from gpbench.core.stochastic import Schedule, ascend, minibatches
-    from gpbench.core.svgp import Trainer
+    from gpbench.core.numerics.stochastic import Schedule, ascend, minibatches
+    from gpbench.core.variational.svgp import Trainer
     from gpbench.estimators.variational import deep_start
 
     (X, y), rng = synthetic(20 * batch, columns), np.random.default_rng(0)

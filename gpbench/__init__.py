@@ -11,8 +11,8 @@ _HOMES = {
     "estimators.linear": ("LeastSquares", "BayesianLinearRegression", "BayesianLogisticRegression"),
     "estimators.variational": ("DecoupledGPRegressor", "DeepGPRegressor", "ImplicitProcessRegressor"),
     "estimators.fixed_mean": ("FixedMeanRegressor", "FixedMeanClassifier"),
-    "core.bases": ("Polynomial", "Fourier"),
-    "model_file": ("load",),
+    "core.inference.bases": ("Polynomial", "Fourier"),
+    "storage.model_file": ("load",),
     "errors": ("InputError",),
 }
 __all__ = [name for names in _HOMES.values() for name in names]

@@ -3,8 +3,8 @@
 import numpy as np
 import pandas as pd
 
-from gpbench.core.linalg import Array
-from gpbench.files import PACKAGE
+from gpbench.core.numerics.linalg import Array
+from gpbench.storage.files import PACKAGE
 
 TARGETS = {
     "advertising": "sales",

@@ -9,8 +9,8 @@ from gpbench.core.kernels import (
     RationalQuadratic,
     SquaredExponential,
 )
+from gpbench.core.kernels.expressions import parse_kernel
 from gpbench.core.parameters import Bounded, Fixed
-from gpbench.kernel_expressions import parse_kernel
 
 __all__ = [
     "Bounded",

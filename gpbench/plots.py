@@ -12,7 +12,7 @@ from matplotlib.figure import Figure
 from matplotlib.rcsetup import cycler
 from matplotlib.ticker import FuncFormatter, LogLocator, NullFormatter
 
-from gpbench.core.linalg import Array
+from gpbench.core.numerics.linalg import Array
 
 COLOURS = BLUE, ORANGE, GREEN, PINK, SKY, YELLOW, GREY = (
     "#0072B2",

@@ -7,7 +7,7 @@ import numpy as np
 from scipy import special, stats
 
 from gpbench.core.likelihoods import normal_log_density
-from gpbench.core.linalg import Array
+from gpbench.core.numerics.linalg import Array
 from gpbench.errors import InputError
 
 Z_95 = float(special.ndtri(0.975))

@@ -11,7 +11,8 @@ import numpy as np
 import pytest
 from numpy.testing import assert_array_equal
 
-from gpbench.sbc import api, calibrate
+from gpbench.calibration.sbc import api
+from gpbench.sbc import calibrate
 from gpbench.workers import Workers
 
 METHOD = """

@@ -7,7 +7,6 @@ from typing import Annotated, Any
 
 import typer
 
-from gpbench import files
 from gpbench.cli import terminal
 from gpbench.cli.options import (
     RESULTS,
@@ -24,6 +23,7 @@ from gpbench.cli.options import (
 )
 from gpbench.errors import unknown
 from gpbench.experiments import EXPERIMENTS, module
+from gpbench.storage import files
 from gpbench.workers import Workers
 
 

@@ -8,12 +8,12 @@ from typing import Annotated, Any
 
 import typer
 
-from gpbench import files
 from gpbench.cli import terminal
 from gpbench.cli.experiments import one_experiment
 from gpbench.cli.options import dispatch, with_parameters
 from gpbench.errors import InputError
 from gpbench.experiments import module
+from gpbench.storage import files
 
 
 def _write_report(run: Any, as_json: bool) -> None:
@@ -45,7 +45,7 @@ def _fit(
     ] = None,
 ) -> None:
     from gpbench.experiments.table_options import TableOptions
-    from gpbench.model_file import is_model
+    from gpbench.storage.model_file import is_model
     from gpbench.tables import candidates, dataset
     from gpbench.tables.model import TableModel, fit_best
 
@@ -99,7 +99,7 @@ def predict(
 ) -> None:
     """Apply a saved model to new rows: one output row for each, with intervals or probabilities."""
     from gpbench.experiments.table_options import TableOptions
-    from gpbench.model_file import load
+    from gpbench.storage.model_file import load
     from gpbench.tables.dataset import open_data
     from gpbench.tables.model import TableModel
 

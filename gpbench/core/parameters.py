@@ -8,7 +8,7 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 
-from gpbench.core.linalg import Array
+from gpbench.core.numerics.linalg import Array
 from gpbench.errors import InputError
 
 Number = float | Sequence[float] | Array
@@ -127,7 +127,7 @@ class Tunable:
         parts = (gradients[name] if np.ndim(getattr(self, name)) else np.sum(gradients[name]) for name in self._free)
         return np.hstack([[], *parts])
 
-    def _started(self, scales: Mapping[str, Any]) -> Self:
+    def _initialised(self, scales: Mapping[str, Any]) -> Self:
         started = copy.copy(self)
         for name in self._unset:
             value = np.clip(scales[name], *self._limits.get(name, (0, np.inf)))

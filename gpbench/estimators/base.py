@@ -16,13 +16,13 @@ from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from gpbench.core.kernels import Elementary, Kernel
+from gpbench.core.kernels.expressions import parse_kernel
 from gpbench.core.likelihoods import Softmax, normal_log_density
-from gpbench.core.linalg import Array
+from gpbench.core.numerics.convergence import Convergence
+from gpbench.core.numerics.linalg import Array
+from gpbench.core.numerics.stochastic import Schedule
 from gpbench.core.parameters import check_count, column_units
-from gpbench.core.posterior import Convergence
-from gpbench.core.stochastic import Schedule
 from gpbench.errors import InputError, unknown
-from gpbench.kernel_expressions import parse_kernel
 from gpbench.scores import normal_summary
 
 LARGEST_VALUE = 1e100  # its square, and sums of them, must stay finite
@@ -123,7 +123,7 @@ class Estimator(BaseEstimator):
 
     def save(self, path: str | Path) -> None:
         """Write the fitted model to a versioned file that holds no pickle. `gpbench.load` reads it."""
-        from gpbench.model_file import save
+        from gpbench.storage.model_file import save
 
         check_is_fitted(self, "posterior_")
         save(self, path)

@@ -12,15 +12,15 @@ from sklearn.model_selection import KFold, StratifiedKFold
 from sklearn.utils import _safe_indexing, indexable
 from sklearn.utils.validation import check_is_fitted
 
-from gpbench.core import fixed_mean
-from gpbench.core.fixed_mean import LOGISTIC_VARIANCE, FixedMean, Score
-from gpbench.core.inducing import Inducing, choose_inducing
+from gpbench.core.fitting.tuning import MEDIAN_SQUARE
 from gpbench.core.kernels import Kernel
-from gpbench.core.layer import Layer, Weights
 from gpbench.core.likelihoods import Gaussian
-from gpbench.core.linalg import Array
+from gpbench.core.numerics.linalg import Array
 from gpbench.core.parameters import Bounded, Fixed
-from gpbench.core.tuning import MEDIAN_SQUARE
+from gpbench.core.variational import fixed_mean
+from gpbench.core.variational.fixed_mean import LOGISTIC_VARIANCE, FixedMean, Score
+from gpbench.core.variational.inducing import Inducing, choose_inducing
+from gpbench.core.variational.layer import Layer, Weights
 from gpbench.errors import InputError
 from gpbench.estimators.base import Classifier, Estimator, Regressor, generator
 from gpbench.estimators.gp import default_kernels
@@ -82,7 +82,7 @@ class Wrapper(Estimator):
     def _learn(self, score: Score, X: Array, y: Array, given: Array, variance: float, *noises: Gaussian) -> None:
         rng = generator(self.random_state)
         kernel = default_kernels(X, 10)[-1] if self.kernel is None else self._resolved(self.kernel)
-        kernel = kernel.started(X, variance, 0.5)
+        kernel = kernel.initialised(X, variance, 0.5)
         # Inducing inputs that could move would seek out the rows whose residuals happen to be small.
         inducing = Inducing(kernel, choose_inducing(kernel, X, self.n_inducing, rng))
         size = len(inducing.Z)

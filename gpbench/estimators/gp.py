@@ -7,20 +7,20 @@ from typing import Any, Self
 import numpy as np
 from sklearn.utils.validation import check_is_fitted
 
-from gpbench.core.bases import Basis, Polynomial
-from gpbench.core.ep import ep
-from gpbench.core.exact import exact, exact_with_basis
-from gpbench.core.inducing import Inducing, choose_inducing
+from gpbench.core.fitting.tuning import Tuned, tune
+from gpbench.core.inference.bases import Basis, Polynomial
+from gpbench.core.inference.ep import ep
+from gpbench.core.inference.exact import exact, exact_with_basis
+from gpbench.core.inference.laplace import laplace
+from gpbench.core.inference.linear import least_squares
+from gpbench.core.inference.softmax import softmax_laplace
 from gpbench.core.kernels import Constant, Kernel, Matern
-from gpbench.core.laplace import laplace
 from gpbench.core.likelihoods import LINKS, Gaussian, Likelihood, Softmax
-from gpbench.core.linalg import Array
-from gpbench.core.linear import least_squares
+from gpbench.core.numerics.linalg import Array
 from gpbench.core.parameters import Setting, column_spread, column_units
-from gpbench.core.softmax import softmax_laplace
-from gpbench.core.sparse import fitc, vfe
-from gpbench.core.svgp import sparse_posterior, train
-from gpbench.core.tuning import Tuned, tune
+from gpbench.core.variational.inducing import Inducing, choose_inducing
+from gpbench.core.variational.sparse import fitc, vfe
+from gpbench.core.variational.svgp import sparse_posterior, train
 from gpbench.errors import InputError
 from gpbench.estimators.base import Classifier, Estimator, Regressor, generator
 
@@ -79,7 +79,7 @@ class KernelModel(Estimator):
     ) -> Tuned:
         """The hyperparameters, from at most `most` rows."""
         if not self.optimize:
-            return Tuned(kernel.started(X, variance), likelihood.started(variance))
+            return Tuned(kernel.initialised(X, variance), likelihood.initialised(variance))
         rng = generator(self.random_state)
         rows: Any = slice(None) if most is None or len(X) <= most else some_rows(y, most, rng)
         options = {"restarts": self.n_restarts} | options
@@ -201,10 +201,10 @@ class GPRegressor(Regressor, KernelModel):
         if basis and self.method_ != "exact":
             raise InputError('A mean with a basis needs method="exact". Add a Linear kernel in its place.')
         if basis and not basis.prior_variance:  # the kernel and the noise are sized by what the trend leaves
-            variance = max(least_squares(basis.started(X)(X), y).noise_variance, 1e-12 * variance)
+            variance = max(least_squares(basis.initialised(X)(X), y).noise_variance, 1e-12 * variance)
         most = TUNING_ROWS[self.method_] if method == "auto" else None
         if self.method_ == "exact":
-            infer: Any = partial(exact_with_basis, basis.started(X)) if basis else exact
+            infer: Any = partial(exact_with_basis, basis.initialised(X)) if basis else exact
             self._condition(infer, kernels, likelihood, X, y, variance, most)
         elif self.method_ == "svgp":
             kernel, likelihood, _ = self._tune(exact, kernels[-1], likelihood, X, y, variance, PILOT_ROWS)
@@ -277,7 +277,7 @@ class GPClassifier(Classifier, KernelModel):
         self.method_ = method if method != "auto" else "ep" if binary and len(X) <= MOST_EP_ROWS else "svgp"
         if self.method_ == "svgp":
             variance = 4.0 if self.optimize else 1.0
-            starts = [kernel.started(X, variance) for kernel in kernels]
+            starts = [kernel.initialised(X, variance) for kernel in kernels]
             self._train(starts, likelihood, X, y, 1 if binary else len(self.classes_), variance)
             return self
         infer: Any = ep if self.method_ == "ep" else laplace if binary else softmax_laplace

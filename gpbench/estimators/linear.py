@@ -5,9 +5,9 @@ from typing import Any, Self
 import numpy as np
 from scipy import stats
 
+from gpbench.core.inference.linear import bayesian_linear, bayesian_logistic, least_squares, variational_softmax
 from gpbench.core.likelihoods import Gaussian, Logit, Softmax
-from gpbench.core.linalg import Array
-from gpbench.core.linear import bayesian_linear, bayesian_logistic, least_squares, variational_softmax
+from gpbench.core.numerics.linalg import Array
 from gpbench.core.parameters import check_positive
 from gpbench.estimators.base import Classifier, Regressor, Standardising
 from gpbench.estimators.gp import some_rows

@@ -6,19 +6,19 @@ from typing import Any, Self
 import numpy as np
 from scipy import special
 
-from gpbench.core.decoupled import Decoupled, DecoupledPosterior
-from gpbench.core.deep import Deep, DeepPosterior
-from gpbench.core.exact import exact
-from gpbench.core.implicit import Functions, Implicit, ImplicitPosterior, NetworkPrior
-from gpbench.core.inducing import Inducing
+from gpbench.core.inference.exact import exact
 from gpbench.core.kernels import Kernel, SquaredExponential
-from gpbench.core.layer import Layer, Weights
 from gpbench.core.likelihoods import Gaussian, normal_log_density
-from gpbench.core.linalg import Array, blocks, dot
+from gpbench.core.numerics.convergence import Convergence
+from gpbench.core.numerics.linalg import Array, blocks, dot
+from gpbench.core.numerics.stochastic import Schedule
 from gpbench.core.parameters import Setting
-from gpbench.core.posterior import Convergence
-from gpbench.core.stochastic import Schedule
-from gpbench.core.svgp import train
+from gpbench.core.variational.decoupled import Decoupled, DecoupledPosterior
+from gpbench.core.variational.deep import Deep, DeepPosterior
+from gpbench.core.variational.implicit import Functions, Implicit, ImplicitPosterior, NetworkPrior
+from gpbench.core.variational.inducing import Inducing
+from gpbench.core.variational.layer import Layer, Weights
+from gpbench.core.variational.svgp import train
 from gpbench.errors import InputError
 from gpbench.estimators.base import Regressor, Standardising, generator
 from gpbench.estimators.gp import PILOT_ROWS, KernelModel, default_kernels, movable
@@ -68,7 +68,7 @@ def deep_start(X: Array, layers: int, width: int, count: int, rng: np.random.Gen
     projection = np.linalg.eigh(dot(X.T, X))[1][:, -width:] if narrowed else np.eye(X.shape[1])
 
     def inducing(inputs: Array, variance: float) -> Inducing:
-        return movable(SquaredExponential(ard=True).started(inputs, variance), inputs, count, rng)
+        return movable(SquaredExponential(ard=True).initialised(inputs, variance), inputs, count, rng)
 
     inner, weights = dot(X, projection), Weights.centred(min(count, len(X)), projection.shape[1], sd=0.01)
     hidden = [Layer(inducing(inner if depth else X, 0.1), weights) for depth in range(layers - 1)]
@@ -142,7 +142,7 @@ class ImplicitProcessRegressor(Regressor, Standardising):
     """A prior from `n_draws` sampled functions: by default, of a Bayesian network whose parameters are learned.
 
     Your own `sampler(rng)` returns one random function of X, in the data's units. To learn its parameters too, give
-    an object that follows `gpbench.core.implicit.Sampler`.
+    an object that follows `gpbench.core.variational.implicit.Sampler`.
     """
 
     def __init__(
@@ -178,7 +178,7 @@ class ImplicitProcessRegressor(Regressor, Standardising):
         else:
             self.x_offset_, self.x_scale_, self.y_scale_ = np.zeros(X.shape[1]), np.ones(X.shape[1]), 1.0
             sampler = sampler if hasattr(sampler, "draws") else Functions([sampler(rng) for _ in range(self.n_draws)])
-        noise, size = noise.started(variance).scaled(self.y_scale_**-2), variance / self.y_scale_**2
+        noise, size = noise.initialised(variance).scaled(self.y_scale_**-2), variance / self.y_scale_**2
         with self._schedule() as schedule:
             self._keep(*_train_implicit(Implicit(sampler), noise, X, y / self.y_scale_, size, schedule, rng))
         self.log_evidence_ -= len(y) * np.log(self.y_scale_)

@@ -8,11 +8,11 @@ not comparable between bases.
 import numpy as np
 
 from gpbench import plots, scores
-from gpbench.core.bases import Fourier, Polynomial
-from gpbench.core.exact import exact, exact_with_basis
+from gpbench.core.inference.bases import Fourier, Polynomial
+from gpbench.core.inference.exact import exact, exact_with_basis
 from gpbench.core.kernels import SquaredExponential
 from gpbench.core.likelihoods import Gaussian
-from gpbench.core.linalg import Array
+from gpbench.core.numerics.linalg import Array
 from gpbench.experiments.base import Parameters, Result, option, scale
 from gpbench.workers import Workers
 

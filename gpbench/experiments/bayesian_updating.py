@@ -7,8 +7,8 @@ row called "prior" has already seen one point; here the first row has seen none.
 import numpy as np
 
 from gpbench import plots
+from gpbench.core.inference.linear import bayesian_linear
 from gpbench.core.likelihoods import normal_log_density
-from gpbench.core.linear import bayesian_linear
 from gpbench.experiments.base import Parameters, Result, option, scale, seed_option
 from gpbench.workers import Workers
 

@@ -14,13 +14,13 @@ from sklearn.metrics import roc_curve
 from sklearn.model_selection import train_test_split
 
 from gpbench import datasets, plots, scores
-from gpbench.core.ep import ep
+from gpbench.core.fitting.tuning import tune
+from gpbench.core.inference.ep import ep
+from gpbench.core.inference.laplace import laplace
+from gpbench.core.inference.linear import bayesian_logistic
 from gpbench.core.kernels import SquaredExponential
-from gpbench.core.laplace import laplace
 from gpbench.core.likelihoods import Logit, Probit
-from gpbench.core.linalg import Array
-from gpbench.core.linear import bayesian_logistic
-from gpbench.core.tuning import tune
+from gpbench.core.numerics.linalg import Array
 from gpbench.experiments.base import Parameters, Result, option, scale, seed_option
 from gpbench.experiments.sources import SOURCE, Source, thesis_table
 from gpbench.thesis import listings

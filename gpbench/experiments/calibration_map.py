@@ -11,10 +11,10 @@ import numpy as np
 from pydantic import Field
 
 from gpbench import plots, scores
+from gpbench.calibration.sbc.problem import grid
 from gpbench.core.kernels import SquaredExponential
 from gpbench.experiments.base import Parameters, Result, option
 from gpbench.sbc import calibrate
-from gpbench.sbc.problem import grid
 from gpbench.workers import Workers
 
 METHODS = ("laplace", "ep")

@@ -13,12 +13,12 @@ from scipy import stats
 from sklearn.model_selection import train_test_split
 
 from gpbench import datasets, plots, scores
-from gpbench.core.exact import exact
+from gpbench.core.fitting.tuning import tune
+from gpbench.core.inference.exact import exact
+from gpbench.core.inference.linear import bayesian_linear
 from gpbench.core.kernels import SquaredExponential
 from gpbench.core.likelihoods import Gaussian
-from gpbench.core.linalg import Array
-from gpbench.core.linear import bayesian_linear
-from gpbench.core.tuning import tune
+from gpbench.core.numerics.linalg import Array
 from gpbench.experiments.base import Parameters, Result, option, seed_option
 from gpbench.experiments.sources import SOURCE, Source, thesis_table
 from gpbench.thesis import listings

@@ -6,7 +6,7 @@ The weights, (K + σn²I)⁻¹k*, oscillate and are narrower than the kernel. Mo
 import numpy as np
 
 from gpbench import plots
-from gpbench.core.exact import exact
+from gpbench.core.inference.exact import exact
 from gpbench.core.kernels import SquaredExponential
 from gpbench.core.likelihoods import Gaussian
 from gpbench.experiments.base import Parameters, Result, option, scale

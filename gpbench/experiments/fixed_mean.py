@@ -12,10 +12,10 @@ import numpy as np
 from sklearn.ensemble import GradientBoostingRegressor
 
 from gpbench import FixedMeanRegressor, plots, scores
-from gpbench.core.hamiltonian import hamiltonian
-from gpbench.core.linalg import Array
-from gpbench.core.network import network, sources
-from gpbench.core.optimise import maximise
+from gpbench.core.numerics.hamiltonian import hamiltonian
+from gpbench.core.numerics.linalg import Array
+from gpbench.core.numerics.optimise import maximise
+from gpbench.core.variational.network import network, sources
 from gpbench.experiments.base import Parameters, Result, option
 from gpbench.experiments.held_out import Split, concrete_split, with_a_gap
 from gpbench.workers import Workers

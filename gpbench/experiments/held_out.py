@@ -8,7 +8,7 @@ import numpy as np
 from matplotlib.axes import Axes
 
 from gpbench import datasets, plots, scores
-from gpbench.core.linalg import Array
+from gpbench.core.numerics.linalg import Array
 
 
 class Split(NamedTuple):

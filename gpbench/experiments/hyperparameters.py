@@ -7,7 +7,7 @@ in complexity and more in fit, and the evidence peaks between.
 import numpy as np
 
 from gpbench import plots
-from gpbench.core.exact import exact
+from gpbench.core.inference.exact import exact
 from gpbench.core.kernels import SquaredExponential
 from gpbench.core.likelihoods import Gaussian
 from gpbench.experiments.base import Parameters, Result, option, scale, seed_option

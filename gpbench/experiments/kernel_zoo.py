@@ -8,7 +8,7 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from gpbench import GPRegressor, datasets, plots, scores
-from gpbench.core.posterior import draw
+from gpbench.core.inference.posterior import draw
 from gpbench.experiments.base import Parameters, Result, option
 from gpbench.kernels import Fixed, Kernel, Linear, Matern, Periodic, RationalQuadratic
 from gpbench.kernels import SquaredExponential as SE

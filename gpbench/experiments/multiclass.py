@@ -9,12 +9,12 @@ import numpy as np
 from matplotlib.colors import to_rgb
 
 from gpbench import plots, scores
+from gpbench.core.fitting.tuning import tune
+from gpbench.core.inference.linear import bayesian_logistic
+from gpbench.core.inference.softmax import softmax_laplace
 from gpbench.core.kernels import SquaredExponential
 from gpbench.core.likelihoods import Softmax
-from gpbench.core.linalg import Array
-from gpbench.core.linear import bayesian_logistic
-from gpbench.core.softmax import softmax_laplace
-from gpbench.core.tuning import tune
+from gpbench.core.numerics.linalg import Array
 from gpbench.experiments.base import Parameters, Result, option, scale
 from gpbench.workers import Workers
 

@@ -9,7 +9,7 @@ import numpy as np
 from scipy import special, stats
 
 from gpbench import plots
-from gpbench.core.linalg import Array
+from gpbench.core.numerics.linalg import Array
 from gpbench.experiments.base import Parameters, Result, option
 from gpbench.workers import Workers
 

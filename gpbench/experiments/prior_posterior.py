@@ -6,10 +6,10 @@ The points are treated as free of noise, so every posterior draw passes through 
 import numpy as np
 
 from gpbench import plots
-from gpbench.core.exact import exact
+from gpbench.core.inference.exact import exact
+from gpbench.core.inference.posterior import draw
 from gpbench.core.kernels import SquaredExponential
 from gpbench.core.likelihoods import Gaussian
-from gpbench.core.posterior import draw
 from gpbench.experiments.base import Parameters, Result, option, scale, seed_option
 from gpbench.workers import Workers
 

@@ -12,12 +12,12 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from gpbench import datasets, plots, scores
-from gpbench.core.exact import exact
+from gpbench.core.fitting.tuning import tune
+from gpbench.core.inference.exact import exact
+from gpbench.core.inference.linear import bayesian_linear, least_squares
 from gpbench.core.kernels import Kernel, Linear, SquaredExponential
 from gpbench.core.likelihoods import Gaussian
-from gpbench.core.linalg import Array
-from gpbench.core.linear import bayesian_linear, least_squares
-from gpbench.core.tuning import tune
+from gpbench.core.numerics.linalg import Array
 from gpbench.experiments.base import Parameters, Result, scale
 from gpbench.workers import Workers
 

@@ -14,15 +14,15 @@ from pydantic import model_validator
 from scipy import special
 
 from gpbench import plots, scores
-from gpbench.core.ep import ep
-from gpbench.core.laplace import laplace
+from gpbench.calibration.figures import histogram
+from gpbench.calibration.sbc.diagnosis import Calibration, summarise
+from gpbench.calibration.sbc.problem import Problem
+from gpbench.core.inference.ep import ep
+from gpbench.core.inference.laplace import laplace
 from gpbench.core.likelihoods import Probit
-from gpbench.core.linalg import Array
+from gpbench.core.numerics.linalg import Array
 from gpbench.experiments.base import Result, option
 from gpbench.experiments.sbc_shared import METHOD_HELP, SbcSettings, calibrate
-from gpbench.sbc.diagnosis import Calibration, summarise
-from gpbench.sbc.figures import histogram
-from gpbench.sbc.problem import Problem
 from gpbench.thesis import listings
 from gpbench.thesis.reported import reported
 from gpbench.workers import Workers

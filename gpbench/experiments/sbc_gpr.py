@@ -7,15 +7,15 @@ inference gives uniform ranks, which stay in the grey. A U means overconfidence,
 import numpy as np
 
 from gpbench import plots
-from gpbench.core.exact import exact
+from gpbench.calibration.figures import ecdf_difference, histogram
+from gpbench.calibration.sbc.diagnosis import summarise
+from gpbench.calibration.sbc.methods import sparse_method
+from gpbench.calibration.sbc.problem import Problem
+from gpbench.core.inference.exact import exact
 from gpbench.core.likelihoods import Gaussian
-from gpbench.core.linalg import Array
+from gpbench.core.numerics.linalg import Array
 from gpbench.experiments.base import Result, option, scale
 from gpbench.experiments.sbc_shared import METHOD_HELP, SbcSettings, calibrate
-from gpbench.sbc.diagnosis import summarise
-from gpbench.sbc.figures import ecdf_difference, histogram
-from gpbench.sbc.methods import sparse_method
-from gpbench.sbc.problem import Problem
 from gpbench.thesis import listings
 from gpbench.thesis.reported import reported
 from gpbench.workers import Workers

@@ -12,15 +12,15 @@ from pydantic import Field
 from scipy import special
 
 from gpbench import plots, scores
-from gpbench.core.exact import exact
+from gpbench.calibration.figures import histogram
+from gpbench.calibration.sbc.diagnosis import summarise
+from gpbench.calibration.sbc.problem import grid
+from gpbench.core.inference.exact import exact
+from gpbench.core.inference.posterior import draw
 from gpbench.core.kernels import SquaredExponential
 from gpbench.core.likelihoods import Gaussian
-from gpbench.core.linalg import Array
-from gpbench.core.posterior import draw
+from gpbench.core.numerics.linalg import Array
 from gpbench.experiments.base import Parameters, Result, option
-from gpbench.sbc.diagnosis import summarise
-from gpbench.sbc.figures import histogram
-from gpbench.sbc.problem import grid
 from gpbench.workers import Workers
 
 DRAWS, MEDIANS, LOG_SD = 50, np.array([0.7, 1.0, 0.2]), 0.5

@@ -12,13 +12,13 @@ import numpy as np
 from scipy import linalg
 
 from gpbench import plots
-from gpbench.core.exact import exact
+from gpbench.calibration.figures import histogram
+from gpbench.core.inference.exact import exact
 from gpbench.core.kernels import SquaredExponential
 from gpbench.core.likelihoods import Gaussian
-from gpbench.core.linalg import Array
+from gpbench.core.numerics.linalg import Array
 from gpbench.experiments.base import Parameters, Result, option
 from gpbench.sbc import Calibration, Prior, calibrate
-from gpbench.sbc.figures import histogram
 from gpbench.thesis import listings
 from gpbench.workers import Workers
 

@@ -12,11 +12,12 @@ from pydantic import Field
 from scipy.special import ndtri
 
 from gpbench import plots, scores
+from gpbench.calibration import uniformity
+from gpbench.calibration.sbc import api
+from gpbench.calibration.sbc.problem import Prior, Problem, grid
 from gpbench.core.kernels import SquaredExponential
-from gpbench.core.linalg import Array
+from gpbench.core.numerics.linalg import Array
 from gpbench.experiments.base import Parameters, Result, option
-from gpbench.sbc import api, uniformity
-from gpbench.sbc.problem import Prior, Problem, grid
 from gpbench.workers import Workers
 
 DRAWS, THESIS_SIZE, TRIALS = 50, 200, 2000

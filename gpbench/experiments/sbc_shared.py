@@ -6,12 +6,12 @@ from typing import Annotated, Any, Self
 import numpy as np
 from pydantic import Field, model_validator
 
+from gpbench.calibration.figures import diagnostics
+from gpbench.calibration.sbc import api
+from gpbench.calibration.sbc.diagnosis import Calibration
+from gpbench.calibration.sbc.problem import Prior, Problem, grid
+from gpbench.core.kernels.expressions import parse_kernel
 from gpbench.experiments.base import Parameters, Result, option, scale
-from gpbench.kernel_expressions import parse_kernel
-from gpbench.sbc import api
-from gpbench.sbc.diagnosis import Calibration
-from gpbench.sbc.figures import diagnostics
-from gpbench.sbc.problem import Prior, Problem, grid
 from gpbench.workers import Workers
 
 Coordinate = Annotated[float, Field(ge=-1e6, le=1e6)]

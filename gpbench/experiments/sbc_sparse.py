@@ -10,11 +10,11 @@ import numpy as np
 from pydantic import Field
 
 from gpbench import plots, scores
+from gpbench.calibration.sbc import api
+from gpbench.calibration.sbc.methods import sparse_method
+from gpbench.calibration.sbc.problem import Prior, Problem, grid
 from gpbench.core.kernels import SquaredExponential
 from gpbench.experiments.base import Parameters, Result, option, scale
-from gpbench.sbc import api
-from gpbench.sbc.methods import sparse_method
-from gpbench.sbc.problem import Prior, Problem, grid
 from gpbench.workers import Workers
 
 

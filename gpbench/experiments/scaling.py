@@ -13,11 +13,11 @@ from typing import Any
 import numpy as np
 
 from gpbench import plots
-from gpbench.core.exact import exact
-from gpbench.core.inducing import Inducing
+from gpbench.core.inference.exact import exact
 from gpbench.core.kernels import SquaredExponential
 from gpbench.core.likelihoods import Gaussian
-from gpbench.core.sparse import vfe
+from gpbench.core.variational.inducing import Inducing
+from gpbench.core.variational.sparse import vfe
 from gpbench.experiments.base import Parameters, Result, option
 from gpbench.workers import Workers
 

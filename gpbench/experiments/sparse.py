@@ -10,13 +10,13 @@ from typing import Any
 import numpy as np
 
 from gpbench import datasets, plots
-from gpbench.core.exact import exact
-from gpbench.core.inducing import Inducing
+from gpbench.core.fitting.tuning import tune
+from gpbench.core.inference.exact import exact
 from gpbench.core.kernels import SquaredExponential
 from gpbench.core.likelihoods import Gaussian
-from gpbench.core.linalg import Array
-from gpbench.core.sparse import fitc, vfe
-from gpbench.core.tuning import tune
+from gpbench.core.numerics.linalg import Array
+from gpbench.core.variational.inducing import Inducing
+from gpbench.core.variational.sparse import fitc, vfe
 from gpbench.experiments.base import Parameters, Result, option
 from gpbench.workers import Workers
 

@@ -5,9 +5,9 @@ from typing import Any, Literal
 
 from pydantic import Field, field_serializer, field_validator
 
-from gpbench import files
+from gpbench.core.kernels.expressions import parse_kernel
 from gpbench.experiments.base import Parameters, option
-from gpbench.kernel_expressions import parse_kernel
+from gpbench.storage import files
 
 
 class TableOptions(Parameters):

@@ -8,12 +8,12 @@ import numpy as np
 from scipy import special, stats
 
 from gpbench import plots
-from gpbench.core.ep import ep
+from gpbench.core.inference.ep import ep
+from gpbench.core.inference.laplace import laplace
+from gpbench.core.inference.slice_sampling import slice_sample
 from gpbench.core.kernels import SquaredExponential
-from gpbench.core.laplace import laplace
 from gpbench.core.likelihoods import Probit
-from gpbench.core.linalg import square_root
-from gpbench.core.slice_sampling import slice_sample
+from gpbench.core.numerics.linalg import square_root
 from gpbench.experiments.base import Parameters, Result, option, scale
 from gpbench.workers import Workers
 

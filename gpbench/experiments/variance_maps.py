@@ -11,11 +11,11 @@ from matplotlib.figure import Figure
 from sklearn.decomposition import PCA
 
 from gpbench import plots, scores
-from gpbench.core.ep import ep
+from gpbench.core.inference.ep import ep
+from gpbench.core.inference.laplace import laplace
 from gpbench.core.kernels import SquaredExponential
-from gpbench.core.laplace import laplace
 from gpbench.core.likelihoods import Probit
-from gpbench.core.linalg import Array
+from gpbench.core.numerics.linalg import Array
 from gpbench.experiments.base import Result, option, scale
 from gpbench.experiments.breast_cancer import Split
 from gpbench.thesis import listings

@@ -7,11 +7,11 @@ factors a D × D matrix and the dual one an N × N matrix, so their costs cross 
 import numpy as np
 
 from gpbench import plots
-from gpbench.core.exact import exact
+from gpbench.core.inference.exact import exact
+from gpbench.core.inference.linear import bayesian_linear
 from gpbench.core.kernels import Linear, SquaredExponential
 from gpbench.core.likelihoods import Gaussian
-from gpbench.core.linalg import Array
-from gpbench.core.linear import bayesian_linear
+from gpbench.core.numerics.linalg import Array
 from gpbench.experiments.base import Parameters, Result, option, scale
 from gpbench.workers import Workers
 

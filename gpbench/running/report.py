@@ -7,8 +7,8 @@ from typing import Any
 
 from gpbench.errors import InputError
 from gpbench.experiments import EXPERIMENTS
-from gpbench.running import tree
 from gpbench.running.tables import Grid, grids, sentences
+from gpbench.storage import tree
 
 LONG_TABLE = 25
 ON_CLAIMS = (

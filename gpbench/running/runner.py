@@ -16,11 +16,11 @@ import numpy as np
 import scipy.linalg  # noqa: F401  (only a library that is loaded can be limited)
 from threadpoolctl import threadpool_info, threadpool_limits
 
-from gpbench import __version__, files, plots
+from gpbench import __version__, plots
 from gpbench.errors import InputError
 from gpbench.experiments import EXPERIMENTS, module
 from gpbench.experiments.base import Parameters, Result
-from gpbench.running import tree
+from gpbench.storage import files, tree
 from gpbench.workers import Workers
 
 

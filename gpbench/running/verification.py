@@ -4,8 +4,9 @@ from pathlib import Path
 from typing import Any
 
 from gpbench.errors import RunError
-from gpbench.running import runner, tree
+from gpbench.running import runner
 from gpbench.running.tables import Grid, spell
+from gpbench.storage import tree
 from gpbench.thesis import claims, reported
 from gpbench.workers import Workers
 

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 import numpy as np
 import pandas as pd
 
-from gpbench.core.linalg import Array
+from gpbench.core.numerics.linalg import Array
 from gpbench.errors import InputError
 
 MISSING = {"", "na", "n/a", "nan", "null", "?", "#n/a", "<na>", "nat"}

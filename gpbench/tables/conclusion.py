@@ -4,7 +4,7 @@ import numpy as np
 from scipy import stats
 
 from gpbench import scores
-from gpbench.core.linalg import Array
+from gpbench.core.numerics.linalg import Array
 from gpbench.tables.candidates import BASELINES
 from gpbench.tables.validation import calibration_error
 

@@ -8,9 +8,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from gpbench import datasets, files
-from gpbench.core.linalg import Array
+from gpbench import datasets
+from gpbench.core.numerics.linalg import Array
 from gpbench.errors import InputError, unknown
+from gpbench.storage import files
 from gpbench.tables import uci
 from gpbench.tables.cells import Spelling, one_spelling
 from gpbench.tables.reading import Source, find_column, from_frame, open_table

@@ -6,7 +6,7 @@ from typing import Self
 import numpy as np
 import pandas as pd
 
-from gpbench.core.linalg import Array
+from gpbench.core.numerics.linalg import Array
 
 MOST_CATEGORIES = 30
 FAR = 0.25  # of a column's training range, beyond either end of it

@@ -7,7 +7,7 @@ from scipy import special
 from sklearn.metrics import roc_curve
 
 from gpbench import plots
-from gpbench.core.linalg import Array
+from gpbench.core.numerics.linalg import Array
 from gpbench.tables.dataset import Dataset
 from gpbench.tables.model import TableModel
 from gpbench.tables.validation import calibration_bins

@@ -9,7 +9,7 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
-from gpbench.core.linalg import Array
+from gpbench.core.numerics.linalg import Array
 from gpbench.errors import InputError
 from gpbench.estimators.gp import merit
 from gpbench.tables import candidates
@@ -121,7 +121,7 @@ class TableModel:
         return pd.DataFrame({column.name: [None] for column in self.columns})
 
     def save(self, path: str | Path) -> None:
-        from gpbench.model_file import save
+        from gpbench.storage.model_file import save
 
         save(self, path)
 

@@ -11,8 +11,8 @@ from typing import Any
 import pandas as pd
 import platformdirs
 
-from gpbench import files
 from gpbench.errors import InputError, RunError
+from gpbench.storage import files
 
 DEADLINE = 120.0  # seconds
 

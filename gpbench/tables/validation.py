@@ -11,7 +11,7 @@ from sklearn.model_selection import GroupKFold, KFold, StratifiedGroupKFold, Str
 
 from gpbench import scores
 from gpbench.core.likelihoods import normal_log_density
-from gpbench.core.linalg import Array
+from gpbench.core.numerics.linalg import Array
 from gpbench.errors import InputError
 from gpbench.tables.dataset import Dataset, listed
 from gpbench.tables.encoding import encode

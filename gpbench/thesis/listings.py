@@ -10,7 +10,7 @@ from scipy import linalg, optimize
 from scipy.spatial.distance import cdist
 from scipy.special import ndtr
 
-from gpbench.core.linalg import Array
+from gpbench.core.numerics.linalg import Array
 
 Moments = tuple[Array, Array]
 

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from gpbench.core.linalg import Array, as_rows, blocks
+from gpbench.core.numerics.linalg import Array, as_rows, blocks
 from gpbench.core.parameters import Setting, Tunable
 from gpbench.errors import InputError, unknown
 
@@ -45,7 +45,7 @@ class Kernel(ABC):
     def with_theta(self, theta: Array) -> Self: ...
 
     @abstractmethod
-    def started(self, X: Array, variance: float, reach: float = 1.0) -> Self:
+    def initialised(self, X: Array, variance: float, reach: float = 1.0) -> Self:
         """A copy whose unset values come from the data: the target's `variance`, and X's extent times `reach`."""
 
     @abstractmethod
@@ -141,13 +141,13 @@ class Elementary(Tunable, Kernel):
 
         return evaluation[0], contract
 
-    def started(self, X: Array, variance: float, reach: float = 1.0) -> Self:
+    def initialised(self, X: Array, variance: float, reach: float = 1.0) -> Self:
         for column in self.columns or ():
             if not isinstance(column, int | np.integer) or not -X.shape[1] <= column < X.shape[1]:
                 raise InputError(f"The kernel asks for column {column!r}, but X has columns 0 to {X.shape[1] - 1}.")
         X = self._chosen(X)
         scales = self._scales(X, variance, reach)
-        started = self._started(scales)
+        started = self._initialised(scales)
         for name in self._names:
             value, per_input = getattr(started, name), np.ndim(scales[name]) == 1
             if np.ndim(value) and (not per_input or len(value) != X.shape[1]):
@@ -214,11 +214,13 @@ class Composite(Kernel):
         pieces = np.split(theta, np.cumsum([len(part.theta) for part in self.parts]))
         return type(self)(*(part.with_theta(piece) for part, piece in zip(self.parts, pieces)))
 
-    def started(self, X: Array, variance: float, reach: float = 1.0) -> Self:
+    def initialised(self, X: Array, variance: float, reach: float = 1.0) -> Self:
         # Twin parts that started alike would get equal gradients for ever, so each starts shorter than the last.
         spelt = [repr(part) for part in self.parts]
         reaches = [reach * 0.2 ** spelt[:i].count(text) for i, text in enumerate(spelt)]
-        return type(self)(*(part.started(X, *rest) for part, *rest in zip(self.parts, self._shares(variance), reaches)))
+        return type(self)(
+            *(part.initialised(X, *rest) for part, *rest in zip(self.parts, self._shares(variance), reaches))
+        )
 
     def bounds(self, X: Array, variance: float) -> Array:
         return np.vstack([part.bounds(X, share) for part, share in zip(self.parts, self._shares(variance))])

@@ -5,7 +5,7 @@ from typing import Any, ClassVar, Self
 import numpy as np
 
 from gpbench.core.kernels.base import Columns, Elementary, Evaluation, Gradient
-from gpbench.core.linalg import Array, dot
+from gpbench.core.numerics.linalg import Array, dot
 from gpbench.core.parameters import Number, Setting, column_spread, column_units
 from gpbench.errors import InputError
 
@@ -75,8 +75,8 @@ class Linear(Elementary):
             return {"variance": variance / X.shape[1] / column_units(X) ** 2, "bias": variance}
         return {"variance": variance / (np.sum(column_spread(X) ** 2) or 1.0), "bias": variance}
 
-    def started(self, X: Array, variance: float, reach: float = 1.0) -> Self:
-        started = super().started(X, variance, reach)
+    def initialised(self, X: Array, variance: float, reach: float = 1.0) -> Self:
+        started = super().initialised(X, variance, reach)
         centre = self._chosen(X).mean(axis=0)
         if self.offset is None:
             started.offset = centre

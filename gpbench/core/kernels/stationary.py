@@ -8,7 +8,7 @@ import numpy as np
 from scipy import special
 
 from gpbench.core.kernels.base import Columns, Elementary, Evaluation, Gradient
-from gpbench.core.linalg import Array, dot
+from gpbench.core.numerics.linalg import Array, dot
 from gpbench.core.parameters import Number, Setting, column_spread, column_units, comparable_units
 from gpbench.errors import InputError
 
@@ -99,8 +99,8 @@ class Stationary(Elementary):
             extent = np.linalg.norm(spread) or 1.0
         return {"lengthscale": reach * extent, "variance": variance}
 
-    def started(self, X: Array, variance: float, reach: float = 1.0) -> Self:
-        started = super().started(X, variance, reach)
+    def initialised(self, X: Array, variance: float, reach: float = 1.0) -> Self:
+        started = super().initialised(X, variance, reach)
         if isinstance(self.units, str):
             started.units = comparable_units(self._chosen(X))
         return started

@@ -1,0 +1,1 @@
+"""Simulation-based calibration. `gpbench.sbc` is its public face."""

@@ -1,0 +1,1 @@
+"""Hyperparameters: their priors, the objective, where a search starts, and the search."""

@@ -1,0 +1,1 @@
+"""From a kernel, a likelihood and data to a posterior."""

@@ -1,0 +1,105 @@
+"""Exact GP regression (R&W algorithm 2.1), with or without a mean whose coefficients are integrated out (R&W 2.7)."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from gpbench.core.inference.bases import Basis
+from gpbench.core.inference.posterior import DualPosterior, Projection, scaled_system
+from gpbench.core.kernels import Kernel
+from gpbench.core.likelihoods import Gaussian
+from gpbench.core.numerics import linalg
+from gpbench.core.numerics.linalg import LOG_2PI, Array, dot
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class ExactPosterior(DualPosterior):
+    likelihood: Gaussian
+    y: Array
+    jitter: float
+
+    def evidence_terms(self) -> dict[str, float]:
+        """The log evidence as data fit + complexity + constant (R&W 2.30)."""
+        fit, constant = -0.5 * float(self.y @ self.weights), -0.5 * len(self.y) * LOG_2PI
+        return {"fit": fit, "complexity": self.log_evidence - fit - constant, "constant": constant}
+
+    def equivalent_kernel(self, X: Array) -> Array:
+        """(K + σ²I)⁻¹ k* (n, m): the weight of each target in the mean at each of m points (R&W 2.6)."""
+        return linalg.solve(self.chol, self.kernel(self.X, X))
+
+    def _precision(self) -> Array:
+        """The lower triangle of the targets' precision matrix."""
+        return self._take_inverse()
+
+    def leave_one_out(self) -> tuple[Array, Array]:
+        """Each target's mean and observed variance given all the others (R&W 5.12)."""
+        variance = 1 / self._precision().diagonal()
+        return self.y - self.weights * variance, variance
+
+    def evidence_gradient(self) -> Array:
+        """For the kernel's `theta`, then the noise's, from dL/dK = (ααᵀ - K⁻¹) / 2 (R&W 5.9)."""
+        dK = linalg.add_outer(self._precision(), self.weights[:, None], weight=0.5, keep=-0.5)
+        noise = self.likelihood.chain(dK.diagonal() * self.likelihood.noise_variance)
+        return np.concatenate([self.kernel.contract_gram(self.X, dK).theta, noise])
+
+
+def exact(kernel: Kernel, likelihood: Gaussian, X: Array, y: Array) -> ExactPosterior:
+    """Condition on y (n,), or on each column of y (n, B) at once, which gives B means and evidences."""
+    linalg.require_memory(len(X), 1, 'Use a sparse method, such as method="vfe".')
+    noise = likelihood.noise_variance
+    chol, jitter = linalg.jittered_cholesky(lambda: scaled_system(kernel.gram(X), None, noise))
+    weights = linalg.solve(chol, y)
+    posterior = ExactPosterior(
+        kernel=kernel,
+        likelihood=likelihood,
+        X=X,
+        y=y,
+        weights=weights,
+        diagonal=noise + jitter,
+        jitter=jitter,
+        log_evidence=-0.5 * (np.sum(y * weights, axis=0) + linalg.log_det(chol) + len(y) * LOG_2PI),
+    )
+    vars(posterior)["chol"] = chol
+    return posterior
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class BasisPosterior(ExactPosterior):
+    """Adds h(x)ᵀβ, where β's posterior has mean `coefficients` and covariance root rootᵀ."""
+
+    basis: Basis
+    coefficients: Array
+    root: Array
+    directions: Array  # K⁻¹ H root: what not knowing β takes from the targets' precision
+
+    def _precision(self) -> Array:
+        return linalg.add_outer(self._take_inverse(), self.directions, weight=-1.0)
+
+    def _mean(self, X: Array) -> Array:
+        return super()._mean(X) + dot(self.basis(X), self.coefficients)
+
+    def _project(self, X: Array) -> Projection:
+        mean, removed, _ = super()._project(X)
+        H = self.basis(X)
+        unexplained = dot(H, self.root).T - dot(self.directions.T, self.kernel(self.X, X))  # R&W 2.41
+        return Projection(mean + dot(H, self.coefficients), removed, unexplained)
+
+
+def exact_with_basis(basis: Basis, kernel: Kernel, likelihood: Gaussian, X: Array, y: Array) -> BasisPosterior:
+    """The evidence is R&W 2.44 under a Gaussian prior on β, and 2.45 in its vague limit."""
+    plain, H = exact(kernel, likelihood, X, y), basis(X)
+    solved = linalg.solve(plain.chol, H)
+    prior_precision = 0.0 if basis.prior_variance is None else 1 / basis.prior_variance
+    values, vectors = np.linalg.eigh(dot(H.T, solved) + prior_precision * np.eye(H.shape[1]))
+    known = values > 1e-12 * values[-1]  # a vague prior leaves repeated basis functions undetermined
+    root = vectors[:, known] / np.sqrt(values[known])
+    directions = dot(solved, root)
+    pull = dot(y, directions)
+    normaliser = np.log(prior_precision) if prior_precision else LOG_2PI
+    gain = 0.5 * (pull @ pull + np.sum(normaliser - np.log(values[known])))
+    changed = {"weights": plain.weights - dot(directions, pull), "log_evidence": plain.log_evidence + gain}
+    fields = vars(plain) | changed
+    chol = fields.pop("chol")
+    posterior = BasisPosterior(**fields, basis=basis, coefficients=root @ pull, root=root, directions=directions)
+    vars(posterior)["chol"] = chol
+    return posterior

@@ -1,0 +1,1 @@
+"""Linear algebra, optimisers and samplers, which know nothing of GPs."""

@@ -1,0 +1,1 @@
+"""Inducing inputs, and the models that are trained on a variational bound."""
