@@ -18,7 +18,7 @@ from gpbench.core.kernels import Constant, Kernel, Matern
 from gpbench.core.likelihoods import LINKS, Gaussian, Likelihood, Softmax
 from gpbench.core.numerics.linalg import Array
 from gpbench.core.parameters import Setting, column_spread, column_units
-from gpbench.core.variational.inducing import Inducing, choose_inducing
+from gpbench.core.variational.inducing import Inducing, choose_inducing, movable
 from gpbench.core.variational.sparse import fitc, vfe
 from gpbench.core.variational.svgp import sparse_posterior, train
 from gpbench.errors import InputError
@@ -43,12 +43,6 @@ def default_kernels(X: Array, rows_per_lengthscale: int) -> list[Kernel]:
 def merit(posterior: Any, rows: int) -> float:
     """The log evidence, less half the log of the rows for each hyperparameter that was tuned to it (BIC)."""
     return posterior.log_evidence - len(getattr(posterior, "inducing", posterior).kernel.theta) * np.log(rows) / 2
-
-
-def movable(kernel: Kernel, X: Array, count: int, rng: np.random.Generator) -> Inducing:
-    """Inducing inputs for Adam, whose steps should be a small part of their spacing."""
-    Z = choose_inducing(kernel, X, count, rng)
-    return Inducing(kernel, Z, None if Z is X else column_units(X) / count ** (1 / X.shape[1]))
 
 
 class KernelModel(Estimator):

@@ -16,12 +16,12 @@ from gpbench.core.parameters import Setting
 from gpbench.core.variational.decoupled import Decoupled, DecoupledPosterior
 from gpbench.core.variational.deep import Deep, DeepPosterior
 from gpbench.core.variational.implicit import Functions, Implicit, ImplicitPosterior, NetworkPrior
-from gpbench.core.variational.inducing import Inducing
+from gpbench.core.variational.inducing import Inducing, movable
 from gpbench.core.variational.layer import Layer, Weights
 from gpbench.core.variational.svgp import train
 from gpbench.errors import InputError
 from gpbench.estimators.base import Regressor, Standardising, generator
-from gpbench.estimators.gp import PILOT_ROWS, KernelModel, default_kernels, movable
+from gpbench.estimators.gp import PILOT_ROWS, KernelModel, default_kernels
 from gpbench.scores import upper_share
 
 

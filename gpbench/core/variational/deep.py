@@ -18,7 +18,6 @@ from gpbench.core.numerics.linalg import Array, blocks, dot
 from gpbench.core.variational.inducing import Backward, Features, Inducing
 from gpbench.core.variational.layer import Layer, Weights
 
-COMPONENTS = 128
 LEAST_VARIANCE = 1e-12  # keeps a draw's gradient finite
 
 
@@ -78,6 +77,7 @@ class DeepPosterior(Posterior):
 
     mapping: Deep
     weights: Weights
+    paths: int = 128
 
     def components(self, X: Array) -> tuple[Array, Array]:
         """The mixture's means and variances, (components, m)."""
@@ -87,7 +87,7 @@ class DeepPosterior(Posterior):
     def _components(self, X: Array) -> tuple[Array, Array]:
         hidden, rows, width = self.mapping.hidden, len(X), self.mapping.projection.shape[1]
         for depth, layer in enumerate(hidden):
-            noise = fixed_normals(COMPONENTS, width * len(hidden))[:, None, width * depth : width * (depth + 1)]
+            noise = fixed_normals(self.paths, width * len(hidden))[:, None, width * depth : width * (depth + 1)]
             mean, variance, _ = layer.forward(X)
             centre = (self.mapping.carried(depth, X) + mean).reshape(-1, rows, width)
             X = (centre + np.sqrt(variance).reshape(centre.shape) * noise).reshape(-1, width)

@@ -10,6 +10,7 @@ import numpy as np
 from gpbench.core.kernels import Gradient, Kernel
 from gpbench.core.numerics import linalg
 from gpbench.core.numerics.linalg import Array, column_norms, dot, times_lower
+from gpbench.core.parameters import column_units
 
 JITTER = 1e-8  # relative to the mean diagonal
 CANDIDATES = 5000
@@ -53,6 +54,7 @@ class Inducing:
     origin: Array
     units: Array | None = None
     displacement: Any = 0.0
+    jitter: float = JITTER
 
     @cached_property
     def Z(self) -> Array:
@@ -61,7 +63,7 @@ class Inducing:
     @cached_property
     def whitener(self) -> Array:
         """L⁻¹."""
-        return linalg.invert_lower(linalg.jittered_cholesky(lambda: self.kernel.gram(self.Z), JITTER)[0])
+        return linalg.invert_lower(linalg.jittered_cholesky(lambda: self.kernel.gram(self.Z), self.jitter)[0])
 
     @property
     def theta(self) -> Array:
@@ -87,7 +89,7 @@ class Inducing:
         """Complete the gradient for `theta` with the part that flows through L. `outer` is (dL/dA) Aᵀ."""
         half = times_lower(self.whitener, linalg.symmetric(outer), transpose=True, overwrite=True)
         dK = -0.5 * times_lower(self.whitener, half.T, transpose=True)
-        np.fill_diagonal(dK, dK.diagonal() + JITTER * dK.diagonal().mean())
+        np.fill_diagonal(dK, dK.diagonal() + self.jitter * dK.diagonal().mean())
         through = self.kernel.contract_gram(self.Z, dK)
         moves = [] if self.units is None else ((dZ + through.X) * self.units).ravel()
         return np.concatenate([d_theta + through.theta, moves])
@@ -125,3 +127,9 @@ def choose_inducing(kernel: Kernel, X: Array, count: int, rng: np.random.Generat
         )
         residual -= factor[step] ** 2
     return X[chosen]
+
+
+def movable(kernel: Kernel, X: Array, count: int, rng: np.random.Generator) -> Inducing:
+    """Inducing inputs for Adam, whose steps should be a small part of their spacing."""
+    Z = choose_inducing(kernel, X, count, rng)
+    return Inducing(kernel, Z, None if Z is X else column_units(X) / count ** (1 / X.shape[1]))
