@@ -3,8 +3,10 @@
 from gpbench.core.kernels.base import Elementary, Gradient, Kernel, Product, Sum
 from gpbench.core.kernels.linear import Constant, Linear
 from gpbench.core.kernels.stationary import Matern, Periodic, RationalQuadratic, SquaredExponential, Stationary
+from gpbench.core.kernels.table import KERNELS
 
 __all__ = [
+    "KERNELS",
     "Constant",
     "Elementary",
     "Gradient",
