@@ -110,7 +110,7 @@ def thesis_data(name):
     from sklearn.model_selection import train_test_split
 
     from gpbench import datasets
-    from gpbench.experiments.breast_cancer import Split
+    from gpbench.experiments.thesis.breast_cancer import Split
 
     if name == "breast-cancer":
         return Split().data()[::2]

@@ -14,7 +14,7 @@ from gpbench.core.inference.ep import ep
 from gpbench.core.inference.laplace import laplace
 from gpbench.core.likelihoods import Probit
 from gpbench.errors import InputError, RunError
-from gpbench.experiments.sbc_planted import BUGS, no_bug, try_bug
+from gpbench.experiments.calibration.sbc_planted import BUGS, no_bug, try_bug
 from gpbench.kernels import Linear, Matern, SquaredExponential
 from gpbench.sbc import assert_calibrated, calibrate
 

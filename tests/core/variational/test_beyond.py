@@ -26,8 +26,8 @@ from gpbench.core.variational.inducing import Inducing
 from gpbench.core.variational.layer import Layer, Weights
 from gpbench.core.variational.svgp import bound, train
 from gpbench.estimators.variational import deep_start
-from gpbench.experiments.held_out import simulate, with_a_gap
-from gpbench.experiments.implicit_process import se_draw
+from gpbench.experiments.beyond.held_out import simulate, with_a_gap
+from gpbench.experiments.beyond.implicit_process import se_draw
 from gpbench.kernels import Fixed, Matern
 
 X, y = regression_data(20, 3)

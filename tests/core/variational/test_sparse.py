@@ -15,7 +15,7 @@ from gpbench.core.variational.inducing import Inducing, choose_inducing
 from gpbench.core.variational.layer import Weights
 from gpbench.core.variational.sparse import fitc, vfe
 from gpbench.core.variational.svgp import bound, sparse_posterior, train
-from gpbench.experiments.sparse import fit, snelson
+from gpbench.experiments.lecture.sparse import fit, snelson
 from gpbench.kernels import Linear, Matern
 
 X, y = regression_data()

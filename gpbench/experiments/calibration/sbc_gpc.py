@@ -22,7 +22,7 @@ from gpbench.core.inference.laplace import laplace
 from gpbench.core.likelihoods import Probit
 from gpbench.core.numerics.linalg import Array
 from gpbench.experiments.base import Result, option
-from gpbench.experiments.sbc_shared import METHOD_HELP, SbcSettings, calibrate
+from gpbench.experiments.calibration.sbc_shared import METHOD_HELP, SbcSettings, calibrate
 from gpbench.thesis import listings
 from gpbench.thesis.reported import reported
 from gpbench.workers import Workers

@@ -22,7 +22,7 @@ from gpbench.core.kernels import SquaredExponential
 from gpbench.core.likelihoods import Logit, Probit
 from gpbench.core.numerics.linalg import Array
 from gpbench.experiments.base import Parameters, Result, option, scale, seed_option
-from gpbench.experiments.sources import SOURCE, Source, thesis_table
+from gpbench.experiments.thesis.sources import SOURCE, Source, thesis_table
 from gpbench.thesis import listings
 from gpbench.thesis.reported import reported
 from gpbench.workers import Workers

@@ -17,7 +17,7 @@ from gpbench.core.numerics.linalg import Array
 from gpbench.core.numerics.optimise import maximise
 from gpbench.core.variational.network import network, sources
 from gpbench.experiments.base import Parameters, Result, option
-from gpbench.experiments.held_out import Split, concrete_split, with_a_gap
+from gpbench.experiments.beyond.held_out import Split, concrete_split, with_a_gap
 from gpbench.workers import Workers
 
 WIDTHS, PRIOR_SD, NOISE_SD, CHAINS, LEAPS = (1, 12), 2.0, 0.15, 16, 100

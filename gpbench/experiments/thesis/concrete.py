@@ -20,7 +20,7 @@ from gpbench.core.kernels import SquaredExponential
 from gpbench.core.likelihoods import Gaussian
 from gpbench.core.numerics.linalg import Array
 from gpbench.experiments.base import Parameters, Result, option, seed_option
-from gpbench.experiments.sources import SOURCE, Source, thesis_table
+from gpbench.experiments.thesis.sources import SOURCE, Source, thesis_table
 from gpbench.thesis import listings
 from gpbench.thesis.reported import reported
 from gpbench.workers import Workers

@@ -15,7 +15,7 @@ from gpbench.core.inference.exact import exact
 from gpbench.core.likelihoods import Gaussian
 from gpbench.core.numerics.linalg import Array
 from gpbench.experiments.base import Result, option, scale
-from gpbench.experiments.sbc_shared import METHOD_HELP, SbcSettings, calibrate
+from gpbench.experiments.calibration.sbc_shared import METHOD_HELP, SbcSettings, calibrate
 from gpbench.thesis import listings
 from gpbench.thesis.reported import reported
 from gpbench.workers import Workers

@@ -11,7 +11,7 @@ import numpy as np
 
 from gpbench import DeepGPRegressor, GPRegressor, ImplicitProcessRegressor, plots, scores
 from gpbench.experiments.base import Parameters, Result, option
-from gpbench.experiments.held_out import concrete_split
+from gpbench.experiments.beyond.held_out import concrete_split
 from gpbench.workers import Workers
 
 MODELS = {

@@ -16,7 +16,7 @@ from gpbench import DecoupledGPRegressor, plots
 from gpbench.core.kernels import SquaredExponential
 from gpbench.core.parameters import Fixed
 from gpbench.experiments.base import Parameters, Result, option
-from gpbench.experiments.held_out import Split, simulate
+from gpbench.experiments.beyond.held_out import Split, simulate
 from gpbench.workers import Workers
 
 PANELS = {"coupled M=10": (0, 10), "decoupled Mα=100 Mβ=10": (100, 10), "coupled M=100": (0, 100)}

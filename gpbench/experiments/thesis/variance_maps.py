@@ -17,7 +17,7 @@ from gpbench.core.kernels import SquaredExponential
 from gpbench.core.likelihoods import Probit
 from gpbench.core.numerics.linalg import Array
 from gpbench.experiments.base import Result, option, scale
-from gpbench.experiments.breast_cancer import Split
+from gpbench.experiments.thesis.breast_cancer import Split
 from gpbench.thesis import listings
 from gpbench.thesis.reported import reported
 from gpbench.workers import Workers

@@ -9,7 +9,7 @@ import numpy as np
 
 from gpbench import DeepGPRegressor, GPRegressor, plots
 from gpbench.experiments.base import Parameters, Result, option
-from gpbench.experiments.held_out import concrete_split, simulate
+from gpbench.experiments.beyond.held_out import concrete_split, simulate
 from gpbench.workers import Workers
 
 

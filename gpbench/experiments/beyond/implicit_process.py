@@ -12,7 +12,7 @@ import numpy as np
 from gpbench import GPRegressor, ImplicitProcessRegressor, plots
 from gpbench.core.parameters import Fixed
 from gpbench.experiments.base import Parameters, Result, option
-from gpbench.experiments.held_out import concrete_split, with_a_gap
+from gpbench.experiments.beyond.held_out import concrete_split, with_a_gap
 from gpbench.workers import Workers
 
 DRAWS, NOISE = (10, 30, 100, 300, 1000), Fixed(0.15**2)

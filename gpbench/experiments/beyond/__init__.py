@@ -1,0 +1,1 @@
+"""Decoupled, deep, implicit and fixed-mean models, scored on held-out rows."""

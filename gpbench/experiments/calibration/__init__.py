@@ -1,0 +1,1 @@
+"""Simulation-based calibration: the thesis's last chapter, and the questions that it leaves open."""
