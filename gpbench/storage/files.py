@@ -16,7 +16,7 @@ PACKAGE = Path(__file__).parents[1]
 
 @contextmanager
 def atomic(path: Path) -> Iterator[BinaryIO]:
-    """A file that takes the place of `path` only once it is whole and on disk."""
+    """Open a file that takes the place of `path` only once it is whole and on disk."""
     path = path.resolve()
     path.parent.mkdir(parents=True, exist_ok=True)
     partial = path.with_name(f".{path.name[:100]}.{secrets.token_hex(4)}.partial")
@@ -33,6 +33,7 @@ def atomic(path: Path) -> Iterator[BinaryIO]:
 
 
 def write(path: Path, content: bytes) -> None:
+    """Replace the file whole, or not at all."""
     with atomic(path) as file:
         file.write(content)
 
@@ -44,9 +45,15 @@ def check_writable(path: Path) -> None:
 
 
 def digest(parts: Iterable[bytes]) -> str:
-    return hashlib.sha256(b"".join(hashlib.sha256(part).digest() for part in parts)).hexdigest()[:16]
+    """A short hash of the parts. Each is hashed alone first, so that moving a boundary changes the result."""
+    whole = hashlib.sha256()
+    for part in parts:
+        whole.update(hashlib.sha256(part).digest())
+    return whole.hexdigest()[:16]
 
 
 @cache
 def package_hash(pattern: str = "*.py") -> str:
-    return digest(path.read_bytes() for path in sorted(PACKAGE.rglob(pattern)))
+    """The digest of the package's files whose names match the pattern."""
+    paths = sorted(PACKAGE.rglob(pattern))
+    return digest(path.read_bytes() for path in paths)
