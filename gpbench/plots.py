@@ -3,26 +3,33 @@
 import io
 import warnings
 from contextlib import AbstractContextManager
-from typing import Any
+from typing import TYPE_CHECKING, Literal
 
 import matplotlib
 import numpy as np
 from matplotlib.axes import Axes
+from matplotlib.axis import XAxis, YAxis
 from matplotlib.figure import Figure
 from matplotlib.rcsetup import cycler
 from matplotlib.ticker import FuncFormatter, LogLocator, NullFormatter
+from numpy.typing import ArrayLike, NDArray
 
 from gpbench.core.numerics.linalg import Array
 
-COLOURS = BLUE, ORANGE, GREEN, PINK, SKY, YELLOW, GREY = (
-    "#0072B2",
-    "#D55E00",
-    "#009E73",
-    "#CC79A7",
-    "#56B4E9",
-    "#E69F00",
-    "#666666",
-)
+if TYPE_CHECKING:
+    from matplotlib.typing import RcKeyType
+
+Panels = NDArray[np.object_]  # of Axes
+Sharing = bool | Literal["row", "col"]
+
+BLUE = "#0072B2"
+ORANGE = "#D55E00"
+GREEN = "#009E73"
+PINK = "#CC79A7"
+SKY = "#56B4E9"
+YELLOW = "#E69F00"
+GREY = "#666666"
+COLOURS = (BLUE, ORANGE, GREEN, PINK, SKY, YELLOW, GREY)
 DASHES = ("-", "--", "-.", ":", "-", "--", "-.")
 NAMES = {
     "gp": "GP",
@@ -40,7 +47,7 @@ NAMES = {
     "deep": "Deep GP",
     "implicit": "Implicit process",
 }
-STYLE: Any = {
+STYLE: "dict[RcKeyType, object]" = {
     "axes.prop_cycle": cycler(color=COLOURS, linestyle=DASHES),
     "axes.spines.top": False,
     "axes.spines.right": False,
@@ -53,51 +60,75 @@ STYLE: Any = {
     "pdf.fonttype": 42,
     "svg.hashsalt": "gpbench",
 }
+# A date in a file would make two renderings of one figure differ.
+UNDATED = {"pdf": {"CreationDate": None}, "svg": {"Date": None}}
 
 
 def style() -> AbstractContextManager[None]:
+    """A context in which figures are made and rendered in the project's style."""
     return matplotlib.rc_context(STYLE)
 
 
 def literal(text: object, longest: int = 40) -> str:
     """A user's text as a label: never mathematics, never hidden from a legend, and short enough to fit."""
-    text = " ".join(str(text).split())
-    text = text if len(text) <= longest else f"{text[: longest - 1]}…"
-    return (" " if text.startswith("_") else "") + text.replace("$", r"\$")
+    label = " ".join(str(text).split())
+    if len(label) > longest:
+        label = f"{label[: longest - 1]}…"
+    if label.startswith("_"):  # which Matplotlib leaves out of legends
+        label = f" {label}"
+    return label.replace("$", r"\$")
 
 
 def name(key: str) -> str:
+    """A model's label, from its key in the metrics."""
     return NAMES.get(key) or literal(key)
 
 
 def panels(
-    rows: int = 1, columns: int = 1, size: tuple[float, float] = (3.4, 2.9), **sharing: Any
-) -> tuple[Figure, Any]:
-    """A figure, and its axes as a flat array. `size` is one panel's, in inches."""
-    figure = Figure(figsize=(max(size[0] * columns, 5.0), size[1] * rows + 0.35), layout="constrained")
-    return figure, figure.subplots(rows, columns, squeeze=False, **sharing).ravel()
+    rows: int = 1,
+    columns: int = 1,
+    size: tuple[float, float] = (3.4, 2.9),
+    *,
+    sharex: Sharing = False,
+    sharey: Sharing = False,
+) -> tuple[Figure, Panels]:
+    """A figure, and its axes as a flat array. `size` is one panel's width and height, in inches."""
+    width, height = size
+    figure = Figure(figsize=(max(width * columns, 5.0), height * rows + 0.35), layout="constrained")
+    return figure, figure.subplots(rows, columns, squeeze=False, sharex=sharex, sharey=sharey).ravel()
+
+
+def shade(
+    axes: Axes, x: ArrayLike, lower: ArrayLike, upper: ArrayLike, colour: str = BLUE, label: str | None = None
+) -> None:
+    """Fill the space between two curves."""
+    axes.fill_between(np.ravel(x), lower, upper, color=colour, alpha=0.2, linewidth=0, label=label)
 
 
 def band(
     axes: Axes, x: Array, mean: Array, variance: Array, colour: str = BLUE, label: str = "latent mean ± 2 sd"
 ) -> None:
+    """Draw a mean, and shade two standard deviations to each side of it."""
     spread = 2 * np.sqrt(variance)
-    axes.fill_between(np.ravel(x), mean - spread, mean + spread, color=colour, alpha=0.2, linewidth=0)
+    shade(axes, x, mean - spread, mean + spread, colour)
     axes.plot(x, mean, "-", color=colour, label=label)
 
 
 def points(axes: Axes, x: Array, y: Array, label: str | None = "data") -> None:
-    size = 16 if len(y) <= 50 else 5
-    axes.scatter(x, y, s=size, color="black", alpha=0.9 if size > 5 else 0.5, linewidths=0, label=label, zorder=3)
+    """Draw observations, smaller and fainter when there are many."""
+    few = len(y) <= 50
+    axes.scatter(
+        x, y, s=16 if few else 5, color="black", alpha=0.9 if few else 0.5, linewidths=0, label=label, zorder=3
+    )
 
 
-def guide(axes: Axes, x: Any, y: Any, label: str | None = None) -> None:
-    """The truth or the ideal, to read the rest against."""
+def guide(axes: Axes, x: ArrayLike, y: ArrayLike, label: str | None = None) -> None:
+    """Draw the truth or the ideal, to read the rest against."""
     axes.plot(x, y, ":", color=GREY, linewidth=1.2, label=label)
 
 
-def log_axis(axis: Any) -> None:
-    """A logarithmic axis with plain numbers on it."""
+def log_axis(axis: XAxis | YAxis) -> None:
+    """Make an axis logarithmic, with plain numbers on it."""
     axis.axes.set(**{f"{axis.axis_name}scale": "log"})
     low, high = axis.get_view_interval()
     axis.set_major_locator(LogLocator(subs=(1, 2, 5) if high < 150 * low else (1,)))
@@ -106,16 +137,19 @@ def log_axis(axis: Any) -> None:
 
 
 def legend(figure: Figure, columns: int = 4) -> Figure:
-    """One legend below all the panels, where it can't cover anything."""
-    entries = {text: handle for axes in figure.axes for handle, text in zip(*axes.get_legend_handles_labels())}
+    """Add one legend below all the panels, where it can't cover anything, and return the figure."""
+    entries = {}
+    for axes in figure.axes:
+        handles, labels = axes.get_legend_handles_labels()
+        entries.update(zip(labels, handles))
     figure.legend(entries.values(), entries.keys(), loc="outside lower center", ncols=columns)
     return figure
 
 
 def render(figure: Figure, extension: str) -> bytes:
+    """The figure as a "png", "pdf" or "svg" file. The same figure always gives the same bytes."""
     buffer = io.BytesIO()
-    undated: Any = {"pdf": {"CreationDate": None}, "svg": {"Date": None}}.get(extension)
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing")  # a label in a script that the font lacks
-        figure.savefig(buffer, format=extension, dpi=130, metadata=undated)
+        figure.savefig(buffer, format=extension, dpi=130, metadata=UNDATED.get(extension))
     return buffer.getvalue()

@@ -1,16 +1,31 @@
-"""The registry. An experiment is a module with a docstring, a `Settings` class and `run(settings, workers)`."""
+"""The registry of experiments. It imports none of them until one is asked for, so that listing them is quick."""
 
 import importlib
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Literal, NamedTuple, Protocol, cast
 
 from gpbench.errors import unknown
 
+if TYPE_CHECKING:
+    from gpbench.experiments.base import Parameters, Result
+    from gpbench.workers import Workers
+
+
+class Experiment(Protocol):
+    """What an experiment's module holds. Its docstring is its help, and its text in the report."""
+
+    Settings: "type[Parameters]"
+
+    def run(self, settings: "Parameters", workers: "Workers") -> "Result":
+        """Compute the metrics and draw the figures, given an instance of the module's own `Settings`."""
+
 
 class Entry(NamedTuple):
-    folder: str
+    """Where an experiment lives, and what is known of it before it is imported."""
+
+    folder: Literal["thesis", "calibration", "lecture", "beyond"]
     summary: str
     figures: tuple[int, ...] = ()  # the thesis's
-    runs: tuple[dict[str, Any], ...] = ({},)  # what `run all` runs
+    runs: tuple[dict[str, object], ...] = ({},)  # the options of each run that `run all` makes
 
 
 EXPERIMENTS = {
@@ -46,9 +61,11 @@ EXPERIMENTS = {
 }
 
 
-def module(name: str) -> Any:
+def module(name: str) -> Experiment:
+    """Import the experiment of this name."""
     if name == "compare":
-        return importlib.import_module(f"{__name__}.compare")
+        return cast(Experiment, importlib.import_module(f"{__name__}.compare"))
     if name not in EXPERIMENTS:
         raise unknown("experiment", name, EXPERIMENTS)
-    return importlib.import_module(f"{__name__}.{EXPERIMENTS[name].folder}.{name.replace('-', '_')}")
+    path = f"{__name__}.{EXPERIMENTS[name].folder}.{name.replace('-', '_')}"
+    return cast(Experiment, importlib.import_module(path))

@@ -5,41 +5,72 @@ holds if all its conditions do, doesn't hold if any fails, and is otherwise inco
 """
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from typing import Any
+from enum import StrEnum
+from typing import TypedDict
 
 from gpbench.scores import interval
+from gpbench.thesis.reported import StoredMetrics
 
-Interval = dict[str, float]
+Interval = Mapping[str, float]  # "estimate", "low" and "high"
+
+
+class Verdict(StrEnum):
+    """What the results say of a condition or a claim."""
+
+    HOLDS = "holds"
+    FAILS = "doesn't hold"
+    INCONCLUSIVE = "inconclusive"
+
+
+class JudgedClaim(TypedDict):
+    """A claim with its verdict, and a line of evidence for each condition."""
+
+    number: int
+    section: str
+    claim: str
+    verdict: str
+    evidence: list[str]
 
 
 @dataclass(frozen=True)
 class Condition:
+    """A measure from some runs, and the limits between which a claim needs it to lie."""
+
     text: str
     runs: tuple[str, ...]
     source: str | Callable[..., Interval]  # a key of the run's "comparisons", or a function of the runs' metrics
     above: float = -math.inf
     below: float = math.inf
 
-    def judge(self, metrics: dict[str, Any]) -> tuple[bool | None, str]:
+    def measure(self, metrics: Mapping[str, StoredMetrics]) -> Interval:
+        """The measure's estimate and 95% interval, given each run's metrics by name."""
         runs = [metrics[run] for run in self.runs]
-        found = runs[0]["comparisons"][self.source] if isinstance(self.source, str) else self.source(*runs)
-        met = self.above < found["low"] and found["high"] < self.below
-        failed = found["high"] <= self.above or found["low"] >= self.below
-        limits = [
-            f"{word} {limit:g}"
-            for word, limit in (("above", self.above), ("below", self.below))
-            if math.isfinite(limit)
-        ]
+        if isinstance(self.source, str):
+            return runs[0]["comparisons"][self.source]
+        return self.source(*runs)
+
+    def verdict(self, found: Interval) -> Verdict:
+        """Whether the interval is wholly inside the limits, wholly outside them, or neither."""
+        if self.above < found["low"] and found["high"] < self.below:
+            return Verdict.HOLDS
+        if found["high"] <= self.above or found["low"] >= self.below:
+            return Verdict.FAILS
+        return Verdict.INCONCLUSIVE
+
+    def evidence(self, found: Interval) -> str:
+        """What was found and what was needed, in one line."""
+        limits = {"above": self.above, "below": self.below}
+        needed = " and ".join(f"{side} {limit:g}" for side, limit in limits.items() if math.isfinite(limit))
         spread = f" [{found['low']:.3g}, {found['high']:.3g}]" if found["low"] < found["high"] else ""
-        return (
-            met if met or failed else None
-        ), f"{self.text}: {found['estimate']:.3g}{spread}; needs {' and '.join(limits)}"
+        return f"{self.text}: {found['estimate']:.3g}{spread}; needs {needed}"
 
 
 @dataclass(frozen=True)
 class Claim:
+    """Something that a section of the thesis says, and the conditions under which it is true."""
+
     number: int
     section: str
     text: str
@@ -47,42 +78,59 @@ class Claim:
 
     @property
     def runs(self) -> set[str]:
+        """The runs that are needed to judge it."""
         return {run for condition in self.conditions for run in condition.runs}
 
-    def judge(self, metrics: dict[str, Any]) -> dict[str, Any]:
-        outcomes, evidence = zip(*(condition.judge(metrics) for condition in self.conditions))
-        verdict = "doesn't hold" if False in outcomes else "holds" if all(outcomes) else "inconclusive"
-        return {
-            "number": self.number,
-            "section": self.section,
-            "claim": self.text,
-            "verdict": verdict,
-            "evidence": evidence,
-        }
+    def judge(self, metrics: Mapping[str, StoredMetrics]) -> JudgedClaim:
+        """The verdict and its evidence, given each run's metrics by name."""
+        measured = [(condition, condition.measure(metrics)) for condition in self.conditions]
+        verdicts = {condition.verdict(found) for condition, found in measured}
+        if Verdict.FAILS in verdicts:
+            verdict = Verdict.FAILS
+        elif Verdict.INCONCLUSIVE in verdicts:
+            verdict = Verdict.INCONCLUSIVE
+        else:
+            verdict = Verdict.HOLDS
+        return JudgedClaim(
+            number=self.number,
+            section=self.section,
+            claim=self.text,
+            verdict=verdict.value,
+            evidence=[condition.evidence(found) for condition, found in measured],
+        )
 
 
-def _coverage(sbc: dict[str, Any]) -> Interval:
-    return interval(100 * sbc["models"]["exact"]["coverage_95"], 100 * sbc["models"]["exact"]["coverage_95_se"])
+def _coverage(sbc: StoredMetrics) -> Interval:
+    exact = sbc["models"]["exact"]
+    return interval(100 * exact["coverage_95"], 100 * exact["coverage_95_se"])
 
 
-def _uniformity(sbc: dict[str, Any]) -> Interval:
+def _uniformity(sbc: StoredMetrics) -> Interval:
     return interval(sbc["models"]["exact"]["p_value"], 0)
 
 
-def _extremes(sbc: dict[str, Any]) -> Interval:
-    share, settings = sbc["models"]["laplace"]["extreme_share"], sbc["parameters"]
-    uniform = 2 / (settings["draws"] + 1)
-    return interval(share / uniform, math.sqrt(share * (1 - share) / settings["replications"]) / uniform)
+def _extremes(sbc: StoredMetrics) -> Interval:
+    """Laplace's share of ranks at either end, as a multiple of the share that uniform ranks would have."""
+    share = sbc["models"]["laplace"]["extreme_share"]
+    standard_error = math.sqrt(share * (1 - share) / sbc["parameters"]["replications"])
+    uniform_share = 2 / (sbc["parameters"]["draws"] + 1)
+    return interval(share / uniform_share, standard_error / uniform_share)
 
 
-def _range_gain(dense: dict[str, Any], sparse: dict[str, Any]) -> Interval:
-    near, far = dense["models"]["laplace"], sparse["models"]["laplace"]
+def _range_gain(dense: StoredMetrics, sparse: StoredMetrics) -> Interval:
+    """The fall in Laplace's coverage error, in points, from dense inputs to sparse ones."""
+    near = dense["models"]["laplace"]
+    far = sparse["models"]["laplace"]
     gain = abs(near["coverage_95"] - 0.95) - abs(far["coverage_95"] - 0.95)
     return interval(100 * gain, 100 * math.hypot(near["coverage_95_se"], far["coverage_95_se"]))
 
 
-REGRESSION, CONCRETE, CANCER = ("regression-comparison",), ("concrete",), ("breast-cancer",)
-MAPS, GPR, GPC = ("variance-maps",), ("sbc-gpr",), ("sbc-gpc",)
+REGRESSION = ("regression-comparison",)
+CONCRETE = ("concrete",)
+CANCER = ("breast-cancer",)
+MAPS = ("variance-maps",)
+GPR = ("sbc-gpr",)
+GPC = ("sbc-gpc",)
 
 # fmt: off
 CLAIMS = [

@@ -1,9 +1,13 @@
 """The numbers that the thesis reports. They are data, used only for comparing."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, TypedDict
 
-RUNS: dict[str, tuple[str, dict[str, Any]]] = {
+StoredMetrics = Mapping[str, Any]  # a run's metrics.json, as read from the results tree
+
+# The runs that the numbers and claims refer to: each one's experiment and options.
+RUNS: dict[str, tuple[str, dict[str, object]]] = {
     "regression-comparison": ("regression-comparison", {}),
     "concrete": ("concrete", {}),
     "breast-cancer": ("breast-cancer", {}),
@@ -19,8 +23,23 @@ UNSETTLED = (
 )
 
 
+class CheckedNumber(TypedDict):
+    """A number's three values, and whether it reproduces."""
+
+    run: str
+    model: str
+    metric: str
+    reported: float | None
+    as_printed: float | None
+    corrected: float | None
+    status: str
+    reason: str
+
+
 @dataclass(frozen=True)
 class Number:
+    """What one metric of one model should be, in a run named in `RUNS`."""
+
     run: str
     model: str
     metric: str
@@ -29,18 +48,30 @@ class Number:
     corrected: float | None = None  # from other libraries, to the same digits, so that our core can't drift unseen
     reason: str = ""  # why it isn't expected to reproduce
 
-    def check(self, metrics: dict[str, Any]) -> dict[str, Any]:
-        printed, corrected = (metrics[block].get(self.model, {}).get(self.metric) for block in ("as_printed", "models"))
-
-        def agrees(value: float | None, expected: float | None) -> bool:
-            return expected is None or (value is not None and abs(value - expected) <= 0.5001 * 10**-self.digits)
-
-        if agrees(printed, self.reported) and agrees(corrected, self.corrected):
+    def check(self, metrics: StoredMetrics) -> CheckedNumber:
+        """Hold the run's as-printed and corrected values against those expected."""
+        as_printed = metrics["as_printed"].get(self.model, {}).get(self.metric)
+        corrected = metrics["models"].get(self.model, {}).get(self.metric)
+        if self._agrees(as_printed, self.reported) and self._agrees(corrected, self.corrected):
             status = "reproduced" if self.reported is not None else "as GPy finds"
         else:
             status = "not reproduced" if self.reason else DRIFTED
-        names = {"run": self.run, "model": self.model, "metric": self.metric, "reported": self.reported}
-        return names | {"as_printed": printed, "corrected": corrected, "status": status, "reason": self.reason}
+        return CheckedNumber(
+            run=self.run,
+            model=self.model,
+            metric=self.metric,
+            reported=self.reported,
+            as_printed=as_printed,
+            corrected=corrected,
+            status=status,
+            reason=self.reason,
+        )
+
+    def _agrees(self, value: float | None, expected: float | None) -> bool:
+        if expected is None:
+            return True
+        tolerance = 0.5001 * 10**-self.digits  # a little over half a digit, so that a tie can round either way
+        return value is not None and abs(value - expected) <= tolerance
 
 
 NUMBERS = [
