@@ -11,13 +11,13 @@ def ours(layers, columns, inducing, batch):
     """Includes the natural gradient step for the last layer, and Adam's for the rest."""
     from gpbench.core.likelihoods import Gaussian
     from gpbench.core.numerics.stochastic import Schedule, ascend, minibatches
+    from gpbench.core.variational.deep import deep_start
     from gpbench.core.variational.svgp import Trainer
-    from gpbench.estimators.variational import deep_start
 
     (X, y), rng = synthetic(20 * batch, columns), np.random.default_rng(0)
     deep, noise = deep_start(X, layers, columns, inducing, rng), Gaussian(0.1)
     mapping = deep if layers > 1 else deep.last
-    trainer, batches = Trainer(mapping, noise, X, y, 1, rng), minibatches(len(y), batch, rng)
+    trainer, batches = Trainer(mapping, noise, X, y, rng), minibatches(len(y), batch, rng)
 
     def step(theta, _):
         trainer.move(theta)

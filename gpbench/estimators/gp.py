@@ -108,8 +108,8 @@ class KernelModel(Estimator):
         with self._schedule(**{} if self.optimize else {"max_steps": 0}) as schedule:
             for kernel in kernels:
                 start = movable(kernel, X, self.n_inducing, rng := generator(self.random_state))
-                found = train(start, likelihood, X, y, schedule, rng, outputs, variance)
-                fits.append((sparse_posterior(found.mapping, found.weights, found.record), found.likelihood))
+                found = train(start, likelihood, X, y, schedule, rng, variance=variance)
+                fits.append((sparse_posterior(found), found.likelihood))
         self._keep(*max(fits, key=lambda fit: merit(fit[0], len(y))))
 
     def summary(self) -> str:
@@ -267,7 +267,7 @@ class GPClassifier(Classifier, KernelModel):
         # The constant lets the model return to the base rate far from the data.
         defaults: list[Kernel] = [kernel + Constant() for kernel in default_kernels(X, 25)]
         kernels = defaults if self.kernel is None else [self._resolved(self.kernel)]
-        likelihood = link if binary else Softmax()
+        likelihood = link if binary else Softmax(len(self.classes_))
         self.method_ = method if method != "auto" else "ep" if binary and len(X) <= MOST_EP_ROWS else "svgp"
         if self.method_ == "svgp":
             variance = 4.0 if self.optimize else 1.0

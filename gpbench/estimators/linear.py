@@ -5,10 +5,11 @@ from typing import Any, Self
 import numpy as np
 from scipy import stats
 
-from gpbench.core.inference.linear import bayesian_linear, bayesian_logistic, least_squares, variational_softmax
+from gpbench.core.inference.linear import bayesian_linear, bayesian_logistic, least_squares
 from gpbench.core.likelihoods import Gaussian, Logit, Softmax
 from gpbench.core.numerics.linalg import Array
 from gpbench.core.parameters import check_positive
+from gpbench.core.variational.linear import variational_softmax
 from gpbench.estimators.base import Classifier, Regressor, Standardising
 from gpbench.estimators.gp import some_rows
 from gpbench.scores import upper_share
@@ -76,10 +77,10 @@ class BayesianLogisticRegression(Classifier, LinearModel):
 
     def fit(self, X: Any, y: Any) -> Self:
         X, y = self._classification_data(X, y)
-        X, likelihood = self._standardised(X), Logit() if len(self.classes_) == 2 else Softmax()
+        X, likelihood = self._standardised(X), Logit() if len(self.classes_) == 2 else Softmax(len(self.classes_))
         variance = self.prior_variance
         if self._choice("method", ["auto", "laplace"]) == "auto" and len(self.classes_) > 2:
-            self._keep(variational_softmax(X, y, variance), likelihood)
+            self._keep(variational_softmax(likelihood, X, y, variance), likelihood)
             return self
         if variance is None:
             rows = some_rows(y, 5000, np.random.default_rng(0))

@@ -1,23 +1,19 @@
 """Decoupled, deep and implicit regressors. Each is a feature map, trained on SVGP's bound."""
 
-from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
 from scipy import special
 
 from gpbench.core.inference.exact import exact
-from gpbench.core.kernels import Kernel, SquaredExponential
+from gpbench.core.kernels import Kernel
 from gpbench.core.likelihoods import Gaussian, normal_log_density
-from gpbench.core.numerics.convergence import Convergence
-from gpbench.core.numerics.linalg import Array, blocks, dot
-from gpbench.core.numerics.stochastic import Schedule
+from gpbench.core.numerics.linalg import Array, blocks
 from gpbench.core.parameters import Setting
-from gpbench.core.variational.decoupled import Decoupled, DecoupledPosterior
-from gpbench.core.variational.deep import Deep, DeepPosterior
-from gpbench.core.variational.implicit import Functions, Implicit, ImplicitPosterior, NetworkPrior
-from gpbench.core.variational.inducing import Inducing, movable
-from gpbench.core.variational.layer import Layer, Weights
+from gpbench.core.variational.decoupled import Decoupled, decoupled_posterior
+from gpbench.core.variational.deep import DeepPosterior, deep_start
+from gpbench.core.variational.implicit import Functions, Implicit, NetworkPrior, train_implicit
+from gpbench.core.variational.inducing import movable
 from gpbench.core.variational.svgp import train
 from gpbench.errors import InputError
 from gpbench.estimators.base import Regressor, Standardising, generator
@@ -56,23 +52,9 @@ class DecoupledGPRegressor(Regressor, KernelModel):
         centres = X[generator(self.random_state).permutation(len(X))[: self.n_mean_basis]]
         start = Decoupled(movable(kernel, X, self.n_inducing, rng), centres, np.zeros(len(centres)), 16 / variance**0.5)
         with self._schedule() as schedule:
-            mapping, weights, noise, record = train(start, noise, X, y, schedule, rng, variance=variance)
-        shared = {"kernel": mapping.inducing.kernel, "inducing": mapping.inducing, **weights.single, **record}
-        self._keep(DecoupledPosterior(mapping=mapping, **shared), noise)
+            found = train(start, noise, X, y, schedule, rng, variance=variance)
+        self._keep(decoupled_posterior(found), found.likelihood)
         return self
-
-
-def deep_start(X: Array, layers: int, width: int, count: int, rng: np.random.Generator) -> Deep:
-    """Hidden layers that pass their input on almost unchanged. Wide inputs go onto their principal components."""
-    narrowed = layers > 1 and X.shape[1] > width
-    projection = np.linalg.eigh(dot(X.T, X))[1][:, -width:] if narrowed else np.eye(X.shape[1])
-
-    def inducing(inputs: Array, variance: float) -> Inducing:
-        return movable(SquaredExponential(ard=True).initialised(inputs, variance), inputs, count, rng)
-
-    inner, weights = dot(X, projection), Weights.centred(min(count, len(X)), projection.shape[1], sd=0.01)
-    hidden = [Layer(inducing(inner if depth else X, 0.1), weights) for depth in range(layers - 1)]
-    return Deep.of(hidden, inducing(inner, 1.0), projection)
 
 
 class DeepGPRegressor(Regressor, Standardising):
@@ -102,7 +84,10 @@ class DeepGPRegressor(Regressor, Standardising):
         start = deep_start(X, self.n_layers, self.max_width, self.n_inducing, rng)
         with self._schedule(patience=4) as schedule:
             found = train(start, Gaussian(0.01), X, y / self.y_scale_, schedule, rng, random_features=self.n_layers > 1)
-        self._keep(DeepPosterior(mapping=found.mapping, weights=found.weights, **found.record), found.likelihood)
+        posterior = DeepPosterior(
+            mapping=found.mapping, weights=found.weights, log_evidence=found.bound, convergence=found.convergence
+        )
+        self._keep(posterior, found.likelihood)
         self.log_evidence_ -= len(y) * np.log(self.y_scale_)
         return self
 
@@ -180,26 +165,6 @@ class ImplicitProcessRegressor(Regressor, Standardising):
             sampler = sampler if hasattr(sampler, "draws") else Functions([sampler(rng) for _ in range(self.n_draws)])
         noise, size = noise.initialised(variance).scaled(self.y_scale_**-2), variance / self.y_scale_**2
         with self._schedule() as schedule:
-            self._keep(*_train_implicit(Implicit(sampler), noise, X, y / self.y_scale_, size, schedule, rng))
+            self._keep(*train_implicit(Implicit(sampler), noise, X, y / self.y_scale_, size, schedule, rng))
         self.log_evidence_ -= len(y) * np.log(self.y_scale_)
         return self
-
-
-def _train_implicit(
-    mapping: Implicit, noise: Gaussian, X: Array, y: Array, variance: float, schedule: Schedule, rng: Any
-) -> tuple[ImplicitPosterior, Gaussian, Convergence]:
-    """A learned sampler fits some of the noise, so rows that it didn't see set the noise. Then q uses all rows."""
-    checked = len(mapping.theta) and len(noise.theta) and len(y) >= 6
-    held_out = min(max(len(y) // 5, 30), len(y) // 2, 5000)
-    unseen, seen = np.split(rng.permutation(len(y)), [held_out if checked else 0])
-    mapping, _, noise, record = train(mapping, noise, X[seen], y[seen], schedule, rng, variance=variance)
-    least = noise.noise_variance
-
-    def conditioned(noise: Gaussian, rows: Any) -> ImplicitPosterior:
-        found = train(mapping, noise, X[rows], y[rows], replace(schedule, max_steps=0), rng)
-        return ImplicitPosterior(mapping=mapping, **found.weights.single, **found.record)
-
-    for _ in range(2 if checked else 0):  # more noise changes q, and so the errors
-        errors = y[unseen] - conditioned(noise, seen[:5000]).predict_mean(X[unseen])
-        noise = noise.with_theta(np.log([max(least, np.mean(errors**2))]))
-    return conditioned(noise, slice(None)), noise, record["convergence"]

@@ -39,7 +39,7 @@ class ExactPosterior(DualPosterior):
     def evidence_gradient(self) -> Array:
         """For the kernel's `theta`, then the noise's, from dL/dK = (ααᵀ - K⁻¹) / 2 (R&W 5.9)."""
         dK = linalg.add_outer(self._precision(), self.weights[:, None], weight=0.5, keep=-0.5)
-        noise = self.likelihood.chain(dK.diagonal() * self.likelihood.noise_variance)
+        noise = self.likelihood.chain_log(dK.diagonal() * self.likelihood.noise_variance)
         return np.concatenate([self.kernel.contract_gram(self.X, dK).theta, noise])
 
 

@@ -1,32 +1,31 @@
 """Linear models in weight space (R&W 2.1, 3.2): the baselines. Each has an intercept."""
 
 from dataclasses import dataclass
-from typing import Any, NamedTuple
 
 import numpy as np
-from scipy.linalg import block_diag, svd
+from scipy.linalg import svd
 
 from gpbench.core.inference.laplace import find_mode, laplace_evidence
 from gpbench.core.inference.posterior import GaussianPosterior, Posterior, Projection
 from gpbench.core.inference.sites import FeaturePrior
 from gpbench.core.inference.softmax import SoftmaxFeaturePrior
-from gpbench.core.kernels import Gradient
 from gpbench.core.likelihoods import Bernoulli, Softmax
 from gpbench.core.numerics import stacks
 from gpbench.core.numerics.linalg import LOG_2PI, Array, dot
 from gpbench.core.numerics.optimise import maximise
-from gpbench.core.numerics.stochastic import Schedule
-from gpbench.core.variational.inducing import Backward, Features
-from gpbench.core.variational.svgp import train
+
+RANK_TOLERANCE = 1e-10  # relative to the largest singular value
+LOG_VARIANCE_REACH = 20.0  # how far a learned variance's log may move from its start
 
 
 def design(X: Array) -> Array:
+    """The design matrix F = [1, X], (n, D)."""
     return np.column_stack([np.ones(len(X)), X])
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class LinearPosterior(GaussianPosterior):
-    """Coefficients, intercept first, with covariance rootᵀ root."""
+    """Coefficients (D,), intercept first, with covariance rootᵀ root."""
 
     coefficients: Array
     root: Array
@@ -38,41 +37,79 @@ class LinearPosterior(GaussianPosterior):
         return Projection(dot(F, self.coefficients), added=dot(self.root, F.T))
 
 
+@dataclass(frozen=True, eq=False, kw_only=True)
+class SoftmaxLinearPosterior(Posterior):
+    """Coefficients (C, D), whose covariance, flattened, is rootᵀ root. `predict` gives covariances (m, C, C)."""
+
+    coefficients: Array
+    root: Array
+    prior_variance: float
+
+    def _marginals(self, X: Array) -> tuple[Array, Array]:
+        F = design(X)
+        classes, width = self.coefficients.shape
+        spread = dot(F, self.root.reshape(-1, width).T).reshape(len(F), -1, classes)
+        return dot(F, self.coefficients.T), spread.transpose(0, 2, 1) @ spread
+
+    def sample(self, X: Array, count: int, rng: np.random.Generator) -> Array:
+        """Joint draws at X, (count, m, C)."""
+        deviations = rng.standard_normal((count, len(self.root))) @ self.root
+        coefficients = self.coefficients + deviations.reshape(count, *self.coefficients.shape)
+        return design(X) @ coefficients.transpose(0, 2, 1)
+
+
 def least_squares(X: Array, y: Array) -> LinearPosterior:
-    """The estimate, with its sampling covariance and the unbiased noise variance. `root` has `rank` rows."""
+    """The estimate F⁺y, with its sampling covariance s² (FᵀF)⁺ and the unbiased noise variance s².
+
+    `root` has as many rows as F has rank.
+    """
     U, singular, Vt = svd(design(X), full_matrices=False)
-    rank = int(np.sum(singular > 1e-10 * singular[0]))
-    root, projected = Vt[:rank] / singular[:rank, None], dot(y, U[:, :rank])
-    # A fit through every row says nothing of the noise, which could be all of y's variance.
-    noise = float(np.sum((y - dot(U[:, :rank], projected)) ** 2) / (len(y) - rank) if len(y) > rank else y.var())
+    rank = int(np.sum(singular > RANK_TOLERANCE * singular[0]))
+    root = Vt[:rank] / singular[:rank, None]
+    projected = dot(y, U[:, :rank])
+    if len(y) > rank:
+        residuals = y - dot(U[:, :rank], projected)
+        noise = float(np.sum(residuals**2) / (len(y) - rank))
+    else:  # a fit through every row says nothing of the noise, which could be all of y's variance
+        noise = float(y.var())
     return LinearPosterior(coefficients=projected @ root, root=np.sqrt(noise) * root, noise_variance=noise)
 
 
 def bayesian_linear(X: Array, y: Array, prior_variance: float | None, noise_variance: float | None) -> LinearPosterior:
-    """Prior N(0, prior_variance · I). A variance that is None maximises the evidence, cheaply after one SVD."""
+    """The posterior under the prior N(0, prior_variance · I) (R&W 2.8). A variance that is None maximises the evidence.
+
+    With F = U S Vᵀ, y's parts along U's columns are independent, with variances prior · s² + noise. What lies outside
+    U is noise alone. So after one SVD, the evidence costs almost nothing.
+    """
     F = design(X)
     U, singular, Vt = svd(F, full_matrices=len(F) < F.shape[1])
     projected = dot(y, U)
-    # Under the prior, y's parts along U are independent, and what lies outside U is noise alone.
+    # One entry for each of U's columns, and a last one for all the other directions together.
     squares = np.append(projected**2, np.sum((y - dot(U, projected)) ** 2))
-    gains, counts = np.append(singular**2, 0), np.append(np.ones(len(singular)), len(y) - len(singular))
+    gains = np.append(singular**2, 0)
+    counts = np.append(np.ones(len(singular)), len(y) - len(singular))
 
     def evidence(theta: Array) -> tuple[float, Array]:
-        signal, noise = np.exp(theta[0]) * gains, np.exp(theta[1])
+        signal = np.exp(theta[0]) * gains
+        noise = np.exp(theta[1])
         total = signal + noise
-        slope = 0.5 * (squares / total - counts) / total
         value = -0.5 * np.sum(squares / total + counts * (np.log(total) + LOG_2PI))
-        return value, np.array([slope @ signal, slope.sum() * noise])
+        d_total = 0.5 * (squares / total - counts) / total
+        return value, np.array([d_total @ signal, d_total.sum() * noise])
 
-    scale = (float(np.mean(y**2)) if len(y) else 0.0) or 1.0
-    theta = np.log([prior_variance or scale * max(len(y), 1) / (gains.sum() or 1), noise_variance or scale / 2])
+    size = float(np.mean(y**2)) if y.any() else 1.0
+    matching_prior = size * max(len(y), 1) / (gains.sum() or 1)  # under which the function is as large as y
+    theta = np.log([prior_variance or matching_prior, noise_variance or size / 2])
     free = np.array([prior_variance is None, noise_variance is None])
     if free.any():
-        theta = maximise(evidence, theta, theta[:, None] + np.outer(free, [-20, 20]), len(y)).theta
+        reach = np.where(free, LOG_VARIANCE_REACH, 0.0)
+        theta = maximise(evidence, theta, np.column_stack([theta - reach, theta + reach]), len(y)).theta
     prior, noise = np.exp(theta)
-    precision = 1 / prior + np.pad(singular**2, (0, len(Vt) - len(singular))) / noise
+
+    seen = len(singular)  # with fewer rows than columns, V's other directions keep their prior
+    precision = 1 / prior + np.pad(singular**2, (0, len(Vt) - seen)) / noise
     return LinearPosterior(
-        coefficients=(singular * projected / noise / precision[: len(singular)]) @ Vt[: len(singular)],
+        coefficients=(singular * projected / noise / precision[:seen]) @ Vt[:seen],
         root=Vt / np.sqrt(precision)[:, None],
         noise_variance=float(noise),
         prior_variance=float(prior),
@@ -80,61 +117,20 @@ def bayesian_linear(X: Array, y: Array, prior_variance: float | None, noise_vari
     )
 
 
-@dataclass(frozen=True, eq=False, kw_only=True)
-class SoftmaxLinearPosterior(Posterior):
-    """Coefficients (C, D), whose covariance, flattened, is rootᵀ root."""
-
-    coefficients: Array
-    root: Array
-    prior_variance: float
-
-    def _marginals(self, X: Array) -> tuple[Array, Array]:
-        F, (classes, width) = design(X), self.coefficients.shape
-        spread = dot(F, self.root.reshape(-1, width).T).reshape(len(F), -1, classes)
-        return dot(F, self.coefficients.T), spread.transpose(0, 2, 1) @ spread
-
-    def sample(self, X: Array, count: int, rng: np.random.Generator) -> Array:
-        noise = rng.standard_normal((count, len(self.root))) @ self.root
-        return design(X) @ (self.coefficients + noise.reshape(count, *self.coefficients.shape)).transpose(0, 2, 1)
-
-
-class _Design(NamedTuple):
-    """The feature map of a linear model, whose one hyperparameter is the log of the prior's sd."""
-
-    theta: Array
-
-    def with_theta(self, theta: Array) -> "_Design":
-        return _Design(theta)
-
-    def bounds(self, X: Array, variance: float) -> Array:
-        return np.log([[0.01, 10.0]])
-
-    def features(self, X: Array, rng: Any) -> tuple[Features, Backward]:
-        A = np.exp(self.theta) * design(X).T
-        return Features(A, np.zeros(len(X))), lambda dA, *_: Gradient(np.array([np.sum(dA * A)]))
-
-
-def variational_softmax(X: Array, y: Array, prior_variance: float | None) -> SoftmaxLinearPosterior:
-    """On SVGP's bound. Where classes barely overlap, Laplace's softmax probabilities are far too timid."""
-    schedule = Schedule(512, 0 if prior_variance else 20_000, learning_rate=0.05, patience=1)
-    start, rng = _Design(np.log([prior_variance or 1.0]) / 2), np.random.default_rng(0)
-    mapping, weights, _, record = train(start, Softmax(), X, y, schedule, rng, int(y.max()) + 1)
-    sd = float(np.exp(mapping.theta[0]))
-    root = sd * block_diag(*weights.roots)
-    return SoftmaxLinearPosterior(coefficients=sd * weights.mean.T, root=root, prior_variance=sd**2, **record)
-
-
 def bayesian_logistic(
     likelihood: Bernoulli | Softmax, X: Array, y: Array, prior_variance: float
 ) -> LinearPosterior | SoftmaxLinearPosterior:
-    """Laplace's approximation over the weights, under the prior N(0, prior_variance · I)."""
-    sd, multiclass = np.sqrt(prior_variance), isinstance(likelihood, Softmax)
-    prior = (SoftmaxFeaturePrior if multiclass else FeaturePrior)(sd * design(X))
-    solution = find_mode(prior, likelihood, y[None], (len(y), int(y.max()) + 1) if multiclass else y.shape)
+    """Laplace's approximation over the coefficients, under the prior N(0, prior_variance · I)."""
+    sd = np.sqrt(prior_variance)
+    features = sd * design(X)
+    multiclass = isinstance(likelihood, Softmax)
+    prior = SoftmaxFeaturePrior(features) if multiclass else FeaturePrior(features)
+    shape = (int(y.max()) + 1,) if multiclass else ()
+    solution = find_mode(prior, likelihood, y[None], (len(y), *shape))
     fitted = prior.condition(solution.sites)
-    coefficients = sd * fitted.coefficients[0]
-    return (SoftmaxLinearPosterior if multiclass else LinearPosterior)(
-        coefficients=coefficients.reshape(-1, X.shape[1] + 1) if multiclass else coefficients,
+    posterior_type = SoftmaxLinearPosterior if multiclass else LinearPosterior
+    return posterior_type(
+        coefficients=sd * fitted.coefficients[0].reshape(*shape, -1),
         root=sd * stacks.invert_lower(fitted.chol)[..., 0],
         prior_variance=prior_variance,
         log_evidence=float(laplace_evidence(likelihood, y[None], fitted)[0]),

@@ -31,6 +31,10 @@ class Expectation(NamedTuple):
 
 
 class Likelihood(Tunable, ABC):
+    conjugate: ClassVar[bool] = False
+    labels: ClassVar[bool] = True
+    latent_shape: tuple[int, ...] = ()
+
     @abstractmethod
     def log_density(self, y: Array, f: Array) -> Array: ...
 
@@ -57,6 +61,8 @@ class Gaussian(Likelihood):
 
     SPAN: ClassVar = {"noise_variance": (1e-8, 10.0)}
     MAY_BE_ZERO = ("noise_variance",)
+    conjugate = True
+    labels = False
     noise_variance: Any
 
     def __init__(self, noise_variance: Setting = None) -> None:
@@ -74,7 +80,14 @@ class Gaussian(Likelihood):
             return type(self)(type(setting)(*(factor * each for each in vars(setting).values())))
         return type(self)(factor * setting)
 
-    def chain(self, log_noise_gradient: Any) -> Array:
+    @property
+    def variances(self) -> Any:
+        return self.noise_variance
+
+    def chain(self, gradient: Any) -> Array:
+        return self.chain_log(self.noise_variance * gradient)
+
+    def chain_log(self, log_noise_gradient: Any) -> Array:
         """dL/dlog σ² as a gradient for `theta`, which is empty when the noise is fixed."""
         return self._flatten({"noise_variance": log_noise_gradient})
 
@@ -88,7 +101,7 @@ class Gaussian(Likelihood):
         noise, residual = self.noise_variance, y[:, None] - mean
         misfit = (residual**2 + variance) / noise
         value = -0.5 * np.sum(LOG_2PI + np.log(noise) + misfit)
-        return Expectation(value, residual / noise, np.full(mean.shape, -0.5 / noise), self.chain((misfit - 1) / 2))
+        return Expectation(value, residual / noise, np.full(mean.shape, -0.5 / noise), self.chain_log((misfit - 1) / 2))
 
 
 def normal_log_density(y: Any, mean: Any, variance: Any) -> Array:
@@ -222,8 +235,9 @@ class Logit(Bernoulli):
 class Softmax(Likelihood):
     """One latent value for each class, on the last axis."""
 
-    def __init__(self, draws: int = 8) -> None:
+    def __init__(self, classes: int = 0, draws: int = 8) -> None:
         super().__init__()
+        self.latent_shape = (classes,)
         self.draws = draws
 
     def log_density(self, y: Array, f: Array) -> Array:

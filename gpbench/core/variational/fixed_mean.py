@@ -6,7 +6,8 @@ covariance, which keeps the kernel true to the data. That mean is then thrown aw
 """
 
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from dataclasses import dataclass, replace
+from typing import NamedTuple, Self
 
 import numpy as np
 
@@ -18,13 +19,24 @@ from gpbench.core.variational.sparse import SparsePosterior
 
 LOGISTIC_VARIANCE = 8 / np.pi  # of the normal whose cdf is nearest the logistic function
 
-# From y, means (b, D) and total variances (b, 1), to the log density and its gradients for those two.
-Score = Callable[[Array, Array, Array], tuple[float, Array, Array]]
+
+class Scored(NamedTuple):
+    """A log predictive density summed over rows, and its gradients."""
+
+    value: float
+    d_mean: Array  # (b, D)
+    d_total: Array  # (b, 1)
 
 
-def regression_score(y: Array, mean: Array, total: Array) -> tuple[float, Array, Array]:
+# Takes y, the means (b, D), and the total variances (b, 1), which include the noise.
+Score = Callable[[Array, Array, Array], Scored]
+
+
+def regression_score(y: Array, mean: Array, total: Array) -> Scored:
+    """Σ log N(y | mean, total)."""
+    value = normal_log_density(y[:, None], mean, total).sum()
     slope = (y[:, None] - mean) / total
-    return normal_log_density(y[:, None], mean, total).sum(), slope, 0.5 * (slope**2 - 1 / total)
+    return Scored(value, slope, 0.5 * (slope**2 - 1 / total))
 
 
 def moderated(logits: Array, total: Array) -> Array:
@@ -32,52 +44,84 @@ def moderated(logits: Array, total: Array) -> Array:
     return logits * np.sqrt(LOGISTIC_VARIANCE / total)
 
 
-def classification_score(y: Array, logits: Array, total: Array) -> tuple[float, Array, Array]:
+def classification_score(y: Array, logits: Array, total: Array) -> Scored:
+    """Σ log softmax(z)[y], for the moderated logits z."""
     z = moderated(logits, total)
-    value, slope, _ = Softmax().expand(y, z)
-    return value.sum(), moderated(slope, total), -0.5 * np.sum(slope * z, axis=1, keepdims=True) / total
+    expansion = Softmax(z.shape[1]).expand(y, z)
+    d_total = -0.5 * np.sum(expansion.slope * z, axis=1, keepdims=True) / total
+    return Scored(expansion.value.sum(), moderated(expansion.slope, total), d_total)
 
 
-class FixedMean(NamedTuple):
+@dataclass(frozen=True, eq=False)
+class FixedMean:
+    """The model in training. The layer's variance serves both means, and its own mean is the free one."""
+
     layer: Layer
     noise: Gaussian  # round the given mean
     free_noise: Gaussian  # round the free one
 
     @property
     def theta(self) -> Array:
+        """The two noises', then the layer's."""
         return np.concatenate([self.noise.theta, self.free_noise.theta, self.layer.theta])
 
-    def with_theta(self, theta: Array) -> "FixedMean":
-        noise, free, layer = np.split(theta, np.cumsum([len(self.noise.theta), len(self.free_noise.theta)]))
-        return FixedMean(self.layer.with_theta(layer), self.noise.with_theta(noise), self.free_noise.with_theta(free))
+    def with_theta(self, theta: Array) -> Self:
+        """A copy with these parameters."""
+        lengths = [len(self.noise.theta), len(self.free_noise.theta)]
+        noise, free_noise, layer = np.split(theta, np.cumsum(lengths))
+        return type(self)(
+            self.layer.with_theta(layer), self.noise.with_theta(noise), self.free_noise.with_theta(free_noise)
+        )
+
+    def bounds(self, X: Array, variance: float) -> Array:
+        """Limits on `theta`."""
+        noises = [self.noise.bounds(variance), self.free_noise.bounds(variance)]
+        return np.vstack([*noises, self.layer.bounds(X, variance)])
 
     def objective(self, score: Score, X: Array, y: Array, given: Array, scale: float) -> tuple[float, Array]:
-        """From a minibatch, in which each row stands for `scale` rows."""
-        free, variance, backward = self.layer.forward(X)
-        value, _, d_total = score(y, given, variance + self.noise.noise_variance)
-        free_value, d_free, d_free_total = score(y, free, variance + self.free_noise.noise_variance)
-        pairs = (self.noise, d_total), (self.free_noise, d_free_total)
-        d_noises = [noise.chain(scale * noise.noise_variance * slope) for noise, slope in pairs]
-        d_layer = backward(scale * d_free, scale * (d_total + d_free_total)).theta
-        return scale * (value + free_value) - self.layer.weights.divergence, np.concatenate([*d_noises, d_layer])
+        """The objective and its gradient, from a minibatch in which each row stands for `scale` rows."""
+        free_mean, variance, through_layer = self.layer.forward(X)
+        fixed = score(y, given, variance + self.noise.noise_variance)
+        free = score(y, free_mean, variance + self.free_noise.noise_variance)
+        value = scale * (fixed.value + free.value) - self.layer.weights.divergence
+
+        d_noise = self.noise.chain(scale * fixed.d_total[:, 0])
+        d_free_noise = self.free_noise.chain(scale * free.d_total[:, 0])
+        d_layer = through_layer(scale * free.d_mean, scale * (fixed.d_total + free.d_total)).theta
+        return value, np.concatenate([d_noise, d_free_noise, d_layer])
 
 
 def train_variance(
-    model: FixedMean, score: Score, X: Array, y: Array, given: Array, variance: float, schedule: Schedule, rng: Any
+    model: FixedMean,
+    score: Score,
+    X: Array,
+    y: Array,
+    given: Array,
+    variance: float,
+    schedule: Schedule,
+    rng: np.random.Generator,
 ) -> tuple[SparsePosterior, Gaussian]:
     """The posterior of the error round the `given` means (n, D), and the noise. `variance` is the function's size."""
-    batches = minibatches(len(y), schedule.batch_size, rng)
+    count = len(y)
+    batches = minibatches(count, schedule.batch_size, rng)
 
     def objective(theta: Array, pace: float) -> tuple[float, Array]:
         rows = next(batches)
-        value, gradient = model.with_theta(theta).objective(score, X[rows], y[rows], given[rows], len(y) / len(rows))
-        return value / len(y), gradient / len(y)
+        value, gradient = model.with_theta(theta).objective(score, X[rows], y[rows], given[rows], count / len(rows))
+        return value / count, gradient / count
 
-    bounds = np.vstack(
-        [model.noise.bounds(variance), model.free_noise.bounds(variance), model.layer.bounds(X, variance)]
+    theta, convergence = ascend(objective, model.theta, model.bounds(X, variance), schedule)
+    last_value, _ = objective(theta, 0.0)
+    if not np.isfinite(last_value):
+        convergence = replace(convergence, converged=False)
+
+    trained = model.with_theta(theta)
+    inducing = trained.layer.inducing
+    posterior = SparsePosterior(
+        kernel=inducing.kernel,
+        inducing=inducing,
+        coefficients=np.zeros(len(inducing.Z)),
+        root=trained.layer.weights.roots[0],
+        convergence=convergence,
     )
-    theta, convergence = ascend(objective, model.theta, bounds, schedule)
-    layer, noise, _ = model.with_theta(theta)
-    inducing, root = layer.inducing, layer.weights.roots[0]
-    q = {"coefficients": np.zeros(len(root)), "root": root}
-    return SparsePosterior(kernel=inducing.kernel, inducing=inducing, convergence=convergence, **q), noise
+    return posterior, trained.noise

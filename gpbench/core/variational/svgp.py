@@ -3,24 +3,40 @@
 The bound is Σ_i E log p(y_i | f_i) - KL(q ‖ p). The last layer's weights take natural steps, and all else Adam's.
 """
 
-from typing import Any, NamedTuple
+import math
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import Generic, NamedTuple, TypeVar
 
 import numpy as np
 
-from gpbench.core.inference.posterior import Posterior
 from gpbench.core.likelihoods import Expectation, Gaussian, Likelihood
-from gpbench.core.numerics import linalg
 from gpbench.core.numerics.convergence import Convergence
-from gpbench.core.numerics.linalg import Array, blocks, dot
+from gpbench.core.numerics.linalg import Array, blocks
 from gpbench.core.numerics.stochastic import Schedule, ascend, minibatches
-from gpbench.core.variational.inducing import FeatureMap, Features, Inducing
+from gpbench.core.parameters import Fixed
+from gpbench.core.variational.features import FeatureMap, Features
+from gpbench.core.variational.inducing import Inducing
 from gpbench.core.variational.layer import MultiOutputPosterior, Weights
+from gpbench.core.variational.natural import NaturalParameters, matched_sites
 from gpbench.core.variational.sparse import SparsePosterior
 
 NATURAL_RATE = 0.1
+WARM_UP_RATES = (0.1, 0.2, 0.4, 0.5, 0.5)
+WARM_UP_ROWS = 4096
+BLOCK_ROWS = 1024
+MOST_SWEEPS = 50
+SETTLED = 1e-4  # nats a row: a sweep that gains less is the last, and a step that loses more is shortened
+MOST_HALVINGS = 20
+LEAST_NOISE = 1e-8  # relative to the function's variance
+
+MapT = TypeVar("MapT", bound=FeatureMap)
+LikelihoodT = TypeVar("LikelihoodT", bound=Likelihood)
 
 
 class Bound(NamedTuple):
+    """An estimate of the bound, with the parts that a natural step reuses."""
+
     value: float
     gradient: Array  # for the feature map's `theta`, then the likelihood's
     features: Features
@@ -28,119 +44,215 @@ class Bound(NamedTuple):
 
 
 def bound(
-    mapping: FeatureMap, weights: Weights, likelihood: Likelihood, X: Array, y: Array, scale: float, rng: Any
+    mapping: FeatureMap,
+    weights: Weights,
+    likelihood: Likelihood,
+    X: Array,
+    y: Array,
+    scale: float,
+    rng: np.random.Generator,
 ) -> Bound:
     """The bound from a minibatch, in which each row stands for `scale` rows."""
-    features, backward = mapping.features(X, rng)
-    mean, variance, pull_back = weights.marginals(features)
+    features, through_features = mapping.features(X, rng)
+    mean, variance, through_weights = weights.marginals(features)
     expected = likelihood.expected_log_density(y, mean, variance, rng)
-    d_mean, d_variance = scale * expected.mean, scale * expected.variance
-    gradient = backward(pull_back(d_mean, d_variance)[0], d_variance.sum(axis=1), d_mean).theta
     value = scale * expected.value - weights.divergence - features.penalty
-    return Bound(value, np.concatenate([gradient, scale * expected.theta]), features, expected)
+
+    d_mean = scale * expected.mean
+    d_variance = scale * expected.variance
+    dA, _ = through_weights(d_mean, d_variance)
+    d_mapping = through_features(dA, d_variance.sum(axis=1), d_mean).theta
+    return Bound(value, np.concatenate([d_mapping, scale * expected.theta]), features, expected)
 
 
-class NaturalParameters:
-    """q's precisions less I, and precision-weighted means. A natural gradient step is a moving average of them."""
+class Trainer(Generic[MapT, LikelihoodT]):
+    """A model in training: its feature map, its likelihood and q, with the natural steps that move q."""
 
-    def __init__(self, size: int, outputs: int) -> None:
-        self.precisions = [np.zeros((size, size), order="F") for _ in range(outputs)]
-        self.shift = np.zeros((size, outputs))
-
-    def absorb(self, weights: Weights, A: Array, expected: Expectation, keep: float, gain: float) -> None:
-        """Each row adds a Gaussian site whose precision is -2 ∂E/∂variance."""
-        tau = -2 * expected.variance
-        self.shift = keep * self.shift + gain * dot(A, expected.mean + tau * dot(A.T, weights.mean))
-        self.precisions = [linalg.add_outer(P, A * np.sqrt(t), gain, keep) for P, t in zip(self.precisions, tau.T)]
-
-    def weights(self) -> Weights:
-        chols = [linalg.cholesky(P + np.eye(len(P), order="F")) for P in self.precisions]
-        means = [linalg.solve(chol, shift) for chol, shift in zip(chols, self.shift.T)]
-        return Weights(np.column_stack(means), np.stack([linalg.invert_lower(chol) for chol in chols]))
-
-
-class Trained(NamedTuple):
-    mapping: Any
-    weights: Weights
-    likelihood: Any
-    record: dict[str, Any]  # the posterior's `log_evidence` (here the bound) and `convergence`
-
-
-class Trainer:
-    def __init__(self, mapping: FeatureMap, likelihood: Likelihood, X: Array, y: Array, outputs: int, rng: Any) -> None:
-        self.mapping, self.likelihood, self.X, self.y, self.rng = mapping, likelihood, X, y, rng
-        self.split, size = len(mapping.theta), len(mapping.features(X[:1], rng)[0].design)
-        self.natural, self.weights = NaturalParameters(size, outputs), Weights.centred(size, outputs)
+    def __init__(self, mapping: MapT, likelihood: LikelihoodT, X: Array, y: Array, rng: np.random.Generator) -> None:
+        self.mapping = mapping
+        self.likelihood = likelihood
+        self.X = X
+        self.y = y
+        self.rng = rng
+        size = len(mapping.features(X[:1], rng)[0].design)
+        outputs = math.prod(likelihood.latent_shape)
+        self.natural = NaturalParameters.zeros(size, outputs)
+        self.weights = Weights.centred(size, outputs)
+        self._split = len(mapping.theta)
+        # A Gaussian's steps are exact, and labels' slopes are bounded. Any other likelihood's step can overshoot.
+        self._guarded = not (likelihood.conjugate or likelihood.labels)
 
     def move(self, theta: Array) -> None:
-        self.mapping = self.mapping.with_theta(theta[: self.split])
-        self.likelihood = self.likelihood.with_theta(theta[self.split :])
+        """Set the feature map's parameters, then the likelihood's."""
+        self.mapping = self.mapping.with_theta(theta[: self._split])
+        self.likelihood = self.likelihood.with_theta(theta[self._split :])
+
+    def warm_up(self) -> None:
+        """Bring q near its optimum, so that Adam's first gradients mean something."""
+        if self._guarded:
+            self._start_from_first_sites()
+        for rate in [1.0] if self.likelihood.conjugate else WARM_UP_RATES:
+            self.sweep(rate, WARM_UP_ROWS)
 
     def step(self, rows: Array, rate: float) -> tuple[float, Array]:
-        """Take a natural gradient step on these rows. Returns the bound per row before it, and Adam's gradient."""
+        """Take a natural step on a minibatch. Returns the bound before it, and Adam's gradient, both per row."""
         count = len(self.y)
-        found = bound(
-            self.mapping, self.weights, self.likelihood, self.X[rows], self.y[rows], count / len(rows), self.rng
-        )
-        self.natural.absorb(self.weights, found.features.design, found.expected, 1 - rate, rate * count / len(rows))
-        self.weights = self.natural.weights()
-        return found.value / count, found.gradient / count
+        scale = count / len(rows)
+        likelihood = self.likelihood.at(rows)
+        before = bound(self.mapping, self.weights, likelihood, self.X[rows], self.y[rows], scale, self.rng)
 
-    def sweep(self, rate: float, rows: int | None = None) -> float:
-        """One natural gradient step on all rows, or on a random few. Returns the bound before it."""
-        chosen = self.rng.permutation(len(self.y))[:rows]
-        total, scale = 0.0, len(self.y) / len(chosen)
-        for part in blocks(len(chosen), 1024):
-            features = self.mapping.features(self.X[chosen[part]], self.rng)[0]
-            moments = self.weights.marginals(features)[:2]
-            expected = self.likelihood.expected_log_density(self.y[chosen[part]], *moments, self.rng)
-            if rate:
-                self.natural.absorb(
-                    self.weights, features.design, expected, 1 if part.start else 1 - rate, rate * scale
-                )
+        def bound_at(weights: Weights) -> float:
+            expected = self._expectation(before.features, weights, rows)
+            return scale * expected.value - weights.divergence - before.features.penalty
+
+        A = before.features.design
+        target = self._editable_parameters()
+        target.absorb(A, *matched_sites(before.expected, A, self.weights), 1 - rate, rate * count / len(rows))
+        self._advance(target, before.value, bound_at)
+        return before.value / count, before.gradient / count
+
+    def sweep(self, rate: float, most_rows: int | None = None) -> float:
+        """Take one natural step on all rows, or on a random few. Returns the bound before it."""
+        rows = self.rng.permutation(len(self.y))[:most_rows]
+        scale = len(self.y) / len(rows)
+        target = self._editable_parameters()
+        keep = 1 - rate
+        total = 0.0
+        for block in blocks(len(rows), BLOCK_ROWS):
+            features, _ = self.mapping.features(self.X[rows[block]], self.rng)
+            expected = self._expectation(features, self.weights, rows[block])
+            target.absorb(features.design, *matched_sites(expected, features.design, self.weights), keep, rate * scale)
+            keep = 1.0
             total += scale * expected.value
-        before = total - self.weights.divergence - getattr(self.mapping, "divergence", features.penalty)
-        if rate:
-            self.weights = self.natural.weights()
+        before = total - self.weights.divergence - self.mapping.divergence
+        self._advance(target, before, lambda weights: self.evaluate(weights, rows))
         return before
+
+    def settle(self) -> None:
+        """Rid q of the minibatches' noise, by sweeps over all rows. For a Gaussian likelihood, one is exact."""
+        if self.likelihood.conjugate:
+            self.sweep(1.0)
+            return
+        levels = [self.sweep(0.5), self.sweep(0.5), self.sweep(0.5)]
+        while len(levels) < MOST_SWEEPS and levels[-1] - levels[-2] > SETTLED * len(self.y):
+            levels.append(self.sweep(0.5))
+
+    def evaluate(self, weights: Weights, rows: Array) -> float:
+        """The bound for this q, estimated from these rows."""
+        scale = len(self.y) / len(rows)
+        total = 0.0
+        for block in blocks(len(rows), BLOCK_ROWS):
+            features, _ = self.mapping.features(self.X[rows[block]], self.rng)
+            total += scale * self._expectation(features, weights, rows[block]).value
+        return total - weights.divergence - self.mapping.divergence
+
+    def _expectation(self, features: Features, weights: Weights, rows: Array) -> Expectation:
+        mean, variance, _ = weights.marginals(features)
+        return self.likelihood.at(rows).expected_log_density(self.y[rows], mean, variance, self.rng)
+
+    def _start_from_first_sites(self) -> None:
+        """From the prior, Newton's step to a count in the thousands would overshoot by hundreds on the log scale."""
+        sites = self.likelihood.first_sites(self.y)
+        for rows in blocks(len(self.y), BLOCK_ROWS):
+            features, _ = self.mapping.features(self.X[rows], self.rng)
+            precision = sites.precision[rows, None]
+            shift = sites.shift[rows, None] - precision * features.offset
+            self.natural.absorb(features.design, precision, shift, keep=1.0, gain=1.0)
+        self.weights = self.natural.weights()
+
+    def _editable_parameters(self) -> NaturalParameters:
+        """A step that may be shortened needs the old parameters left as they are."""
+        return self.natural.copy() if self._guarded else self.natural
+
+    def _advance(self, target: NaturalParameters, before: float, bound_at: Callable[[Weights], float]) -> None:
+        """Move q to `target`. A guarded step is halved until it doesn't lower the bound, or else is not taken."""
+        if not self._guarded:
+            self.natural = target
+            self.weights = target.weights()
+            return
+        for _ in range(MOST_HALVINGS):
+            weights = target.weights()
+            with np.errstate(over="ignore", invalid="ignore"):  # a step that overflows fails the test below
+                after = bound_at(weights)
+            if after >= before - SETTLED * len(self.y):
+                self.natural = target
+                self.weights = weights
+                return
+            target = target.halfway_to(self.natural)
+
+
+@dataclass(frozen=True, eq=False)
+class Trained(Generic[MapT, LikelihoodT]):
+    """What training found."""
+
+    mapping: MapT
+    weights: Weights
+    likelihood: LikelihoodT
+    bound: float  # on the log evidence
+    convergence: Convergence
 
 
 def train(
-    mapping: FeatureMap,
-    likelihood: Likelihood,
+    mapping: MapT,
+    likelihood: LikelihoodT,
     X: Array,
     y: Array,
     schedule: Schedule,
     rng: np.random.Generator,
-    outputs: int = 1,
+    *,
     variance: float = 1.0,
     random_features: bool = False,
-) -> Trained:
-    """`variance` is the latent function's rough size. With no steps in the schedule, only q is fitted."""
-    trainer, conjugate = Trainer(mapping, likelihood, X, y, outputs, rng), isinstance(likelihood, Gaussian)
-    batches, convergence = minibatches(len(y), schedule.batch_size, rng), Convergence()
-    for rate in [1.0] if conjugate else [0.1, 0.2, 0.4, 0.5, 0.5]:  # so that Adam's first gradients mean something
-        trainer.sweep(rate, 4096)
+) -> Trained[MapT, LikelihoodT]:
+    """Maximise the bound over q, the feature map and the likelihood. With no steps in the schedule, only q is fitted.
+
+    `variance` is the latent function's rough size, which sets the hyperparameters' limits. `random_features` says that
+    the features are drawn afresh at every call, so that even a pass over all rows is noisy.
+    """
+    if isinstance(likelihood, Gaussian) and np.min(likelihood.variances) == 0:
+        # The bound divides by the noise, so training has a little, though the model keeps none.
+        noisy = Gaussian(Fixed(np.maximum(likelihood.variances, LEAST_NOISE * variance)))
+        found = train(mapping, noisy, X, y, schedule, rng, variance=variance, random_features=random_features)
+        return Trained(found.mapping, found.weights, likelihood, found.bound, found.convergence)
+
+    trainer = Trainer(mapping, likelihood, X, y, rng)
+    trainer.warm_up()
+
+    batches = minibatches(len(y), schedule.batch_size, rng)
+    noise_free = len(y) <= schedule.batch_size and not random_features
+    rate = 3 * NATURAL_RATE if noise_free else NATURAL_RATE
 
     def objective(theta: Array, pace: float) -> tuple[float, Array]:
         trainer.move(theta)
-        whole = len(y) <= schedule.batch_size and not random_features
-        return trainer.step(next(batches), pace * (3 * NATURAL_RATE if whole else NATURAL_RATE))
+        return trainer.step(next(batches), pace * rate)
 
     theta = np.concatenate([mapping.theta, likelihood.theta])
+    convergence = Convergence()
     if schedule.max_steps and len(theta):
         bounds = np.vstack([mapping.bounds(X, variance), likelihood.bounds(variance)])
         theta, convergence = ascend(objective, theta, bounds, schedule)
         trainer.move(theta)
-    if not random_features:  # whole sweeps rid q of the minibatches' noise; for a Gaussian likelihood, one is exact
-        levels = [trainer.sweep(1.0 if conjugate else 0.5)]
-        while not conjugate and len(levels) < 50 and (len(levels) < 3 or levels[-1] - levels[-2] > 1e-4 * len(y)):
-            levels.append(trainer.sweep(0.5))
-    record = {"log_evidence": trainer.sweep(0.0), "convergence": convergence}
-    return Trained(trainer.mapping, trainer.weights, trainer.likelihood, record)
+    if not random_features:
+        trainer.settle()
+
+    value = trainer.evaluate(trainer.weights, rng.permutation(len(y)))
+    if not np.isfinite(value):
+        convergence = replace(convergence, converged=False)
+    return Trained(trainer.mapping, trainer.weights, trainer.likelihood, value, convergence)
 
 
-def sparse_posterior(inducing: Inducing, weights: Weights, record: dict[str, Any]) -> Posterior:
-    if len(weights.roots) > 1:
-        return MultiOutputPosterior(inducing=inducing, weights=weights, **record)
-    return SparsePosterior(kernel=inducing.kernel, inducing=inducing, **weights.single, **record)
+def sparse_posterior(trained: Trained[Inducing, LikelihoodT]) -> SparsePosterior | MultiOutputPosterior:
+    """The posterior of a trained SVGP, whose `log_evidence` is the bound."""
+    inducing = trained.mapping
+    weights = trained.weights
+    if trained.likelihood.latent_shape:
+        return MultiOutputPosterior(
+            inducing=inducing, weights=weights, log_evidence=trained.bound, convergence=trained.convergence
+        )
+    return SparsePosterior(
+        kernel=inducing.kernel,
+        inducing=inducing,
+        coefficients=weights.mean[:, 0],
+        root=weights.roots[0],
+        log_evidence=trained.bound,
+        convergence=trained.convergence,
+    )

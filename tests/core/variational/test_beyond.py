@@ -20,12 +20,11 @@ from gpbench.core.numerics.hamiltonian import hamiltonian
 from gpbench.core.numerics.stochastic import Schedule
 from gpbench.core.variational import fixed_mean
 from gpbench.core.variational.decoupled import Decoupled
-from gpbench.core.variational.deep import Deep
+from gpbench.core.variational.deep import Deep, deep_start
 from gpbench.core.variational.implicit import Implicit, NetworkPrior
 from gpbench.core.variational.inducing import Inducing
 from gpbench.core.variational.layer import Layer, Weights
 from gpbench.core.variational.svgp import bound, train
-from gpbench.estimators.variational import deep_start
 from gpbench.experiments.beyond.held_out import simulate, with_a_gap
 from gpbench.experiments.beyond.implicit_process import se_draw
 from gpbench.kernels import Fixed, Matern
@@ -79,7 +78,7 @@ def test_fixed_mean_gradients(outputs, rng):
 def test_no_extra_basis_and_one_layer_are_svgp(mapping):
     ours, svgp = (train(m, NOISE, X, y, Schedule(8, 40), np.random.default_rng(0)) for m in (mapping, INDUCING))
     assert_allclose(ours.mapping.theta, svgp.mapping.theta, rtol=1e-6)
-    assert ours.record["log_evidence"] == pytest.approx(svgp.record["log_evidence"])
+    assert ours.bound == pytest.approx(svgp.bound)
 
 
 def test_the_decoupled_penalty_is_the_dense_one_and_its_estimate_is_unbiased(rng):

@@ -67,7 +67,7 @@ def test_collapsed_gradients(infer, monkeypatch):
 
 @pytest.mark.parametrize(
     ("likelihood", "outputs", "tolerance"),
-    [(NOISE, 1, 1e-6), (Probit(), 1, 1e-4), (Logit(), 1, 1e-4), (Softmax(4000), 3, 0.1)],
+    [(NOISE, 1, 1e-6), (Probit(), 1, 1e-4), (Logit(), 1, 1e-4), (Softmax(3, 4000), 3, 0.1)],
 )
 def test_svgp_gradients(likelihood, outputs, tolerance, rng):
     targets, split = y if likelihood is NOISE else classification_data(classes=max(outputs, 2))[1], len(INDUCING.theta)
@@ -85,7 +85,7 @@ def test_svgp_gradients(likelihood, outputs, tolerance, rng):
 
 def test_svgp_at_its_optimum_is_vfe(rng):
     trained, truth = train(INDUCING, NOISE, X, y, Schedule(max_steps=0), rng), vfe(INDUCING, NOISE, X, y)
-    ours = sparse_posterior(INDUCING, trained.weights, trained.record)
+    ours = sparse_posterior(trained)
     assert ours.log_evidence == pytest.approx(truth.log_evidence)
     assert_allclose(ours.predict(X_NEW), truth.predict(X_NEW))
 
@@ -96,6 +96,6 @@ def test_svgp_classification_bounds_and_nears_ep(rng):
         train(Inducing(KERNEL, X), Probit(), X, labels, Schedule(max_steps=0), rng),
         ep(KERNEL, Probit(), X, labels),
     )
-    ours = sparse_posterior(trained.mapping, trained.weights, trained.record)
+    ours = sparse_posterior(trained)
     assert truth.log_evidence - 0.2 < ours.log_evidence < truth.log_evidence
     assert_allclose(ours.predict(X_NEW), truth.predict(X_NEW), atol=0.05)
