@@ -1,4 +1,15 @@
-"""Kernels, and the ways to constrain their hyperparameters."""
+"""Kernels, and the ways to constrain their hyperparameters.
+
+Combine kernels and positive numbers with `+` and `*`, or write the same as text for `parse_kernel`. A hyperparameter
+that is left out starts from the data, and a number is where its tuning starts.
+`Fixed` holds it still, and `Bounded` keeps it within limits.
+
+Examples
+--------
+>>> kernel = Matern(1.5) + Periodic(period=Fixed(7.0))
+>>> kernel == parse_kernel("matern32 + periodic(period=fixed(7))")
+True
+"""
 
 from gpbench.core.kernels import (
     Constant,

@@ -2,9 +2,10 @@
 
 from dataclasses import dataclass
 
-from gpbench.core.kernels.base import Elementary
+from gpbench.core.kernels.elementary import Elementary
 from gpbench.core.kernels.linear import Constant, Linear
-from gpbench.core.kernels.stationary import Matern, Periodic, RationalQuadratic, SquaredExponential
+from gpbench.core.kernels.matern import Matern
+from gpbench.core.kernels.stationary import Periodic, RationalQuadratic, SquaredExponential
 
 # Model files store these names, so they never change.
 KERNELS: dict[str, type[Elementary]] = {
