@@ -1,38 +1,67 @@
 """Hamiltonian Monte Carlo (Neal, 2011), on several chains at once."""
 
 from collections.abc import Callable
+from typing import NamedTuple
 
 import numpy as np
 
 from gpbench.core.numerics.linalg import Array
 
 TARGET_ACCEPTANCE = 0.8
+FIRST_STEP = 0.01
+
+# From positions (chains, P) to their log densities (chains,) and gradients (chains, P).
+LogDensity = Callable[[Array], tuple[Array, Array]]
+
+
+class _Point(NamedTuple):
+    position: Array
+    log_density: Array
+    gradient: Array
+
+
+def _kinetic_energy(momentum: Array) -> Array:
+    return 0.5 * np.sum(momentum**2, axis=1)
+
+
+def _leapfrog(log_density: LogDensity, point: _Point, momentum: Array, step: Array, leaps: int) -> tuple[_Point, Array]:
+    """The point and momentum after `leaps` steps along Hamilton's equations."""
+    for _ in range(leaps):
+        momentum = momentum + step / 2 * point.gradient
+        position = point.position + step * momentum
+        point = _Point(position, *log_density(position))
+        momentum = momentum + step / 2 * point.gradient
+    return point, momentum
 
 
 def hamiltonian(
-    log_density: Callable[[Array], tuple[Array, Array]], start: Array, draws: int, leaps: int, rng: np.random.Generator
+    log_density: LogDensity, start: Array, draws: int, leaps: int, rng: np.random.Generator
 ) -> tuple[Array, float]:
-    """Draws (draws, chains, P), and the share of proposals accepted. `log_density` gives values and gradients.
+    """Draws (draws, chains, P) from `start` (chains, P), and the mean probability of accepting a proposal.
 
     As many draws again come first, and are discarded. In them, each chain tunes its step.
     """
-    position, (height, slope), step = start, log_density(start), np.full((len(start), 1), 0.01)
-    kept, chances = [], []
+    current = _Point(start, *log_density(start))
+    step = np.full((len(start), 1), FIRST_STEP)
+    kept = []
+    acceptances = []
     for iteration in range(2 * draws):
-        momentum, size = rng.standard_normal(start.shape), step * rng.uniform(0.7, 1.3, step.shape)
-        energy, moved, new_slope = 0.5 * np.sum(momentum**2, axis=1) - height, position, slope
+        momentum = rng.standard_normal(start.shape)
+        varied_step = step * rng.uniform(0.7, 1.3, step.shape)  # a fixed length could be an orbit's period
+        energy = _kinetic_energy(momentum) - current.log_density
         with np.errstate(over="ignore", invalid="ignore"):  # a trajectory that diverges is rejected
-            for _ in range(leaps):
-                momentum = momentum + size / 2 * new_slope
-                new_height, new_slope = log_density(moved := moved + size * momentum)
-                momentum = momentum + size / 2 * new_slope
-            chance = np.nan_to_num(np.exp(np.minimum(energy + new_height - 0.5 * np.sum(momentum**2, axis=1), 0)))
-        take = rng.random(len(start)) < chance
-        position, slope = np.where(take[:, None], moved, position), np.where(take[:, None], new_slope, slope)
-        height = np.where(take, new_height, height)
+            proposal, momentum = _leapfrog(log_density, current, momentum, varied_step, leaps)
+            log_ratio = energy + proposal.log_density - _kinetic_energy(momentum)
+            acceptance = np.nan_to_num(np.exp(np.minimum(log_ratio, 0)))
+        accepted = rng.random(len(start)) < acceptance
+        current = _Point(
+            np.where(accepted[:, None], proposal.position, current.position),
+            np.where(accepted, proposal.log_density, current.log_density),
+            np.where(accepted[:, None], proposal.gradient, current.gradient),
+        )
         if iteration < draws:
-            step = step * np.exp((chance[:, None] - TARGET_ACCEPTANCE) / np.sqrt(iteration + 1))
+            step = step * np.exp((acceptance[:, None] - TARGET_ACCEPTANCE) / np.sqrt(iteration + 1))
         else:
-            kept.append(position)
-            chances.append(chance)
-    return np.array(kept), float(np.mean(chances))
+            kept.append(current.position)
+            acceptances.append(acceptance)
+    return np.array(kept), float(np.mean(acceptances))

@@ -5,19 +5,22 @@ products go through `dot`, not `@`. A symmetric matrix is valid in its lower tri
 """
 
 import os
+import sys
 from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 from scipy.linalg import blas, lapack
 
 from gpbench.errors import InputError
 
-Array = NDArray[Any]
+Array = NDArray[Any]  # of any dtype, since row numbers, masks and labels pass through the same code
 
 LOG_2PI = float(np.log(2 * np.pi))
 JITTERS = (0.0, 1e-10, 1e-8, 1e-6, 1e-4)  # relative to the mean diagonal
+SMALLEST_PIVOT = 1e-13  # a squared pivot under this share of its diagonal entry is only rounding error
+ASSUMED_MEMORY = 16e9  # bytes, on Windows, which has no sysconf
 SMALL_PRODUCT = 8192  # multiplications that NumPy does without waking its threads
 
 # glibc hands large freed arrays back to the system, and so takes a page fault for every page of the next temporary.
@@ -25,24 +28,28 @@ SMALL_PRODUCT = 8192  # multiplications that NumPy does without waking its threa
 np.empty(30 * 2**20, np.uint8)
 
 
-def as_rows(X: Any) -> Array:
+def as_rows(X: ArrayLike) -> Array:
     """Inputs as float64 (n, d). A vector is n points on a line."""
-    X = np.asarray(X, dtype=float)
-    return X.reshape(-1, 1) if X.ndim < 2 else X
+    rows = np.asarray(X, dtype=float)
+    return rows.reshape(-1, 1) if rows.ndim < 2 else rows
 
 
 def blocks(count: int, size: int) -> Iterator[slice]:
+    """Consecutive slices of at most `size` that cover `count` rows."""
     return (slice(start, min(start + size, count)) for start in range(0, count, size))
 
 
 def _transposed(matrix: Array) -> tuple[Array, int]:
     """The transpose of `matrix` as BLAS takes it without a copy: an array and its transpose flag."""
-    return (matrix, 1) if matrix.flags.f_contiguous else (matrix.T, 0)
+    if matrix.flags.f_contiguous:
+        return matrix, 1
+    return matrix.T, 0
 
 
 def dot(a: Array, b: Array) -> Array:
     """`a @ b` for vectors and matrices."""
-    if a.size * (b.shape[1] if b.ndim == 2 else 1) <= SMALL_PRODUCT:
+    columns = b.shape[1] if b.ndim == 2 else 1
+    if a.size * columns <= SMALL_PRODUCT:
         return a @ b
     if a.ndim == b.ndim == 1:
         return blas.ddot(a, b)
@@ -52,7 +59,8 @@ def dot(a: Array, b: Array) -> Array:
     if a.ndim == 1:
         return blas.dgemv(1.0, right, a, trans=flip_right)
     left, flip_left = _transposed(a)
-    out = np.empty((len(a), b.shape[1])).T
+    # BLAS writes in Fortran order, so asking it for bᵀ aᵀ leaves a b in C order.
+    out = np.empty((len(a), columns)).T
     return blas.dgemm(1.0, right, left, c=out, overwrite_c=1, trans_a=flip_right, trans_b=flip_left).T
 
 
@@ -63,6 +71,7 @@ def add_outer(matrix: Array, factor: Array, weight: float = 1.0, keep: float = 1
 
 
 def symmetric(lower: Array) -> Array:
+    """The whole symmetric matrix, from its lower triangle."""
     return np.tril(lower) + np.tril(lower, -1).T
 
 
@@ -80,27 +89,33 @@ def cholesky(matrix: Array) -> Array:
 
 
 def jittered_cholesky(build: Callable[[], Array], least: float = 0.0) -> tuple[Array, float]:
-    """Factor `build()` with the smallest jitter that works, and return both. A failed try spoils the matrix."""
-    for relative in (least, *(jitter for jitter in JITTERS if jitter > least)):
+    """The lower factor of `build()` with the smallest jitter that works, and that jitter.
+
+    A failed try spoils the matrix, so each builds it anew. `least` is the first jitter, relative to the mean diagonal.
+    """
+    larger = [relative for relative in JITTERS if relative > least]
+    for relative in (least, *larger):
         matrix = build()
         diagonal = matrix.diagonal().copy()
         jitter = relative * float(diagonal.mean())
         np.fill_diagonal(matrix, diagonal + jitter)
         chol, info = lapack.dpotrf(matrix, lower=1, overwrite_a=1, clean=0)
         # A pivot that is only rounding error passes LAPACK's test and then ruins the solves.
-        if not info and np.all(chol.diagonal() ** 2 > 1e-13 * diagonal):
+        if not info and np.all(chol.diagonal() ** 2 > SMALLEST_PIVOT * diagonal):
             return chol, jitter
     raise np.linalg.LinAlgError("The covariance is not positive definite, even with jitter. Check the kernel's values.")
 
 
 def log_det(chol: Array) -> float:
+    """log |L Lᵀ|."""
     return 2 * float(np.log(chol.diagonal()).sum())
 
 
 def solve(chol: Array, rhs: Array) -> Array:
     """(L Lᵀ)⁻¹ rhs."""
     if rhs.ndim == 1:
-        return blas.dtrsv(chol, blas.dtrsv(chol, rhs, lower=1), lower=1, trans=1, overwrite_x=1)
+        halfway = blas.dtrsv(chol, rhs, lower=1)
+        return blas.dtrsv(chol, halfway, lower=1, trans=1, overwrite_x=1)
     return lapack.dpotrs(chol, rhs, lower=1)[0]
 
 
@@ -115,6 +130,7 @@ def times_lower(lower: Array, rhs: Array, transpose: bool = False, overwrite: bo
 
 
 def invert_lower(chol: Array) -> Array:
+    """L⁻¹ in the lower triangle. The upper one is copied from `chol`."""
     return lapack.dtrtri(chol, lower=1)[0]
 
 
@@ -132,8 +148,15 @@ def square_root(covariance: Array, tolerance: float = 1e-12) -> Array:
     return np.tril(chol)[np.argsort(pivots), :rank]
 
 
+def _physical_memory() -> float:
+    if sys.platform == "win32":
+        return ASSUMED_MEMORY
+    return os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
+
+
 def require_memory(rows: int, matrices: int, cure: str) -> None:
     """Refuse at once work whose rows × rows matrices can't fit in this machine's memory."""
-    available = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE") if hasattr(os, "sysconf") else 16e9
-    if (needed := 8 * matrices * rows**2) > 0.8 * available:
+    available = _physical_memory()
+    needed = 8 * matrices * rows**2
+    if needed > 0.8 * available:
         raise InputError(f"{rows:,} rows need {needed / 1e9:,.0f} GB, and there are {available / 1e9:.0f}. {cure}")

@@ -13,12 +13,13 @@ LARGEST_INTERLEAVED = 40
 
 
 def _interleaved(stack: Array) -> bool:
+    """Whether stepping across the whole stack beats one LAPACK call a matrix."""
     size, _, count = stack.shape
     return size <= LARGEST_INTERLEAVED and count > 2 * size
 
 
 def cholesky(stack: Array) -> Array:
-    """Lower factors. The upper triangles are neither read nor cleared."""
+    """Lower factors (r, r, B), which may overwrite `stack`. Only the lower triangles are read, or valid afterwards."""
     if not _interleaved(stack):
         return np.linalg.cholesky(stack.transpose(2, 0, 1)).transpose(1, 2, 0)
     for j in range(len(stack)):
@@ -54,7 +55,10 @@ def invert_lower(chol: Array) -> Array:
 
 
 def variances(chol: Array, features: Array, products: Array | None) -> Array:
-    """diag(F (L Lᵀ)⁻¹ Fᵀ) (B, n). `products` holds each row's outer product, flattened, where that is small."""
+    """diag(F (L Lᵀ)⁻¹ Fᵀ) (B, n) for features F (n, r).
+
+    `products` (n, r²) holds each row's outer product, flattened, or is None where that would be large.
+    """
     if products is None or not _interleaved(chol):
         roots = invert_lower(chol).transpose(2, 0, 1)
         return np.stack([linalg.column_norms(linalg.dot(root, features.T)) for root in roots])
@@ -70,4 +74,5 @@ def variances(chol: Array, features: Array, products: Array | None) -> Array:
 
 
 def log_det(chol: Array) -> Array:
+    """log |L Lᵀ| (B,)."""
     return 2 * np.log(chol.diagonal()).sum(axis=-1)
