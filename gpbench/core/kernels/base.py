@@ -1,5 +1,7 @@
 """The kernel interface, and sums and products of kernels."""
 
+from __future__ import annotations  # so that help() shows types by their short names
+
 import copy
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Sequence
@@ -86,11 +88,11 @@ class Kernel(ABC):
         """The lower and upper bounds of `theta` for these inputs and this target's variance, (p, 2)."""
 
     @abstractmethod
-    def leaves(self) -> Iterator["Elementary"]:
+    def leaves(self) -> Iterator[Elementary]:
         """The elementary kernels within this one, from left to right."""
 
     @abstractmethod
-    def map_leaves(self, change: Callable[["Elementary"], "Kernel"]) -> "Kernel":
+    def map_leaves(self, change: Callable[[Elementary], Kernel]) -> Kernel:
         """The same sums and products, with `change(leaf)` in place of each elementary kernel."""
 
     @abstractmethod
@@ -134,16 +136,16 @@ class Kernel(ABC):
             dX[rows.start :] += part.Z
         return Gradient(d_theta, dX)
 
-    def __add__(self, other: "Kernel | SupportsFloat") -> "Sum":
+    def __add__(self, other: Kernel | SupportsFloat) -> Sum:
         return Sum(self, other)
 
-    def __radd__(self, other: SupportsFloat) -> "Sum":
+    def __radd__(self, other: SupportsFloat) -> Sum:
         return Sum(other, self)
 
-    def __mul__(self, other: "Kernel | SupportsFloat") -> "Product":
+    def __mul__(self, other: Kernel | SupportsFloat) -> Product:
         return Product(self, other)
 
-    def __rmul__(self, other: SupportsFloat) -> "Product":
+    def __rmul__(self, other: SupportsFloat) -> Product:
         return Product(other, self)
 
     @abstractmethod
@@ -251,12 +253,12 @@ class Composite(Kernel):
         """Each part's bounds on `theta` in turn, (p, 2)."""
         return np.vstack([part.bounds(X, share) for part, share in zip(self.parts, self._shares(variance))])
 
-    def leaves(self) -> Iterator["Elementary"]:
+    def leaves(self) -> Iterator[Elementary]:
         """The elementary kernels within this one, from left to right."""
         for part in self.parts:
             yield from part.leaves()
 
-    def map_leaves(self, change: Callable[["Elementary"], Kernel]) -> Kernel:
+    def map_leaves(self, change: Callable[[Elementary], Kernel]) -> Kernel:
         """The same sums and products, with `change(leaf)` in place of each elementary kernel."""
         return type(self)(*(part.map_leaves(change) for part in self.parts))
 

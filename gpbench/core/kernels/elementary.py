@@ -1,5 +1,7 @@
 """Kernels that are not made of others: their settings, and their choice of columns."""
 
+from __future__ import annotations  # so that help() shows types by their short names
+
 import dataclasses
 import functools
 import inspect
@@ -152,11 +154,11 @@ class Elementary(Tunable, Kernel):
         """The lower and upper bounds of `theta` for these inputs and this target's variance, (p, 2)."""
         return self._bounds(self._scales(self._chosen(X), variance, 1.0))
 
-    def leaves(self) -> Iterator["Elementary"]:
+    def leaves(self) -> Iterator[Elementary]:
         """This kernel alone."""
         yield self
 
-    def map_leaves(self, change: Callable[["Elementary"], Kernel]) -> Kernel:
+    def map_leaves(self, change: Callable[[Elementary], Kernel]) -> Kernel:
         """`change(self)`."""
         return change(self)
 

@@ -1,5 +1,7 @@
 """Kernels of finite rank."""
 
+from __future__ import annotations  # so that help() shows types by their short names
+
 from typing import ClassVar, Self
 
 import numpy as np

@@ -1,5 +1,7 @@
 """The Matérn kernels (Rasmussen and Williams, 2006, equations 4.14 to 4.17), written in s = √(2ν) r."""
 
+from __future__ import annotations  # so that help() shows types by their short names
+
 from numbers import Integral, Real
 
 import numpy as np

@@ -1,5 +1,7 @@
 """Kernels that are a function of the distance between scaled inputs (Rasmussen and Williams, 2006, section 4.2)."""
 
+from __future__ import annotations  # so that help() shows types by their short names
+
 from abc import abstractmethod
 from collections.abc import Callable, Mapping
 from typing import ClassVar, Self
