@@ -2,21 +2,36 @@
 
 import copy
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from numbers import Integral, Real
 from typing import Any, ClassVar, Self
 
 import numpy as np
 
 from gpbench.core.numerics.linalg import Array
+from gpbench.core.scales import column_spread, column_units, comparable_units  # noqa: F401
 from gpbench.errors import InputError
 
 Number = float | Sequence[float] | Array
+Value = float | Array  # one for all inputs, or one for each
+DEFAULT_SPAN = (1e-4, 1e4)
+
+
+def check_positive(name: str, value: object) -> None:
+    """Refuse anything but a positive, finite number."""
+    if not (isinstance(value, Real) and 0 < float(value) < np.inf):
+        raise InputError(f"{name} must be a positive, finite number, not {value!r}.")
+
+
+def check_count(name: str, value: object, least: int, most: int = 10**9) -> None:
+    """Refuse anything but a whole number from `least` to `most`."""
+    if not (isinstance(value, Integral) and least <= int(value) <= most):
+        raise InputError(f"{name} must be a whole number from {least} to {most:,}, not {value!r}.")
 
 
 @dataclass(frozen=True)
 class Fixed:
-    """A hyperparameter that optimisation leaves alone."""
+    """A hyperparameter that fitting leaves at `value`, as in `Periodic(period=Fixed(7))`."""
 
     value: Number
 
@@ -30,37 +45,31 @@ class Bounded:
     high: float
 
 
-Setting = Number | Fixed | Bounded | None
+@dataclass(frozen=True)
+class LogNormal:
+    """A prior on a hyperparameter, as in `Matern(lengthscale=LogNormal(10, 0.5))`.
+
+    Parameters
+    ----------
+    median
+        The prior's median, in the hyperparameter's own units.
+    sd
+        The sd of its natural logarithm. With 0.35, the prior gives 95% to values within a factor of two.
+    value
+        Where a search starts, which is the median by default. After fitting, it is the fitted value.
+    """
+
+    median: float
+    sd: float = 1.0
+    value: Number | None = None
+
+    def __post_init__(self) -> None:
+        check_positive("The prior's median", self.median)
+        check_positive("The prior's sd", self.sd)
 
 
-def check_positive(name: str, value: Any) -> None:
-    if not (isinstance(value, Real) and 0 < float(value) < np.inf):
-        raise InputError(f"{name} must be a positive, finite number, not {value!r}.")
-
-
-def check_count(name: str, value: Any, least: int, most: int = 10**9) -> None:
-    if not (isinstance(value, Integral) and least <= int(value) <= most):
-        raise InputError(f"{name} must be a whole number from {least} to {most:,}, not {value!r}.")
-
-
-def column_spread(X: Array) -> Array:
-    """Each column's sd, exactly 0 for a constant one. A few wild values, such as 9999 for "unknown", can't swamp it."""
-    spread, ordered = (X - X[0]).std(axis=0), np.sort(X[:: len(X) // 2000 + 1], axis=0)
-    wild = len(ordered) // 50 + (len(ordered) >= 10)
-    tame = (ordered.clip(ordered[wild], ordered[-1 - wild]) - ordered[wild]).std(axis=0)
-    return np.where(tame > 0, np.minimum(spread, 3 * tame), spread)
-
-
-def column_units(X: Array) -> Array:
-    """Each column's sd. A constant column, which has none, is measured by its size."""
-    spread = column_spread(X)
-    return np.where(spread > 0, spread, np.where(X[0] == 0, 1.0, np.abs(X[0])))
-
-
-def comparable_units(X: Array) -> Array:
-    """As `column_units`, but a column of two values is measured by half their gap, however rare one of them is."""
-    low, high = X.min(axis=0), X.max(axis=0)
-    return np.where(np.all((low == X) | (high == X), axis=0) & (low < high), (high - low) / 2, column_units(X))
+Constraint = Fixed | Bounded | LogNormal
+Setting = Number | Constraint | None
 
 
 class Tunable:
@@ -73,84 +82,120 @@ class Tunable:
         self._names = tuple(settings)
         self._unset: set[str] = set()
         self._limits: dict[str, tuple[float, float]] = {}
+        self._priors: dict[str, LogNormal] = {}
         self._free: list[str] = []
         for name, setting in settings.items():
-            given = setting.value if isinstance(setting, Fixed | Bounded) else setting
-            value = self._checked(name, 1.0 if given is None else given)
-            if given is None:
-                self._unset.add(name)
-            if isinstance(setting, Bounded):
-                self._limits[name] = low, high = setting.low, setting.high
-                if not 0 < low <= high < np.inf or (given is not None and np.any((value < low) | (value > high))):
-                    raise InputError(f"The bounds of {name} must satisfy 0 < low ≤ start ≤ high, not {setting}.")
-            if not isinstance(setting, Fixed) and np.all(value > 0):
-                self._free.append(name)
-            setattr(self, name, value)
+            self._declare(name, setting)
 
-    def _checked(self, name: str, given: Any) -> Any:
+    def _declare(self, name: str, setting: Setting) -> None:
+        given = setting.value if isinstance(setting, Constraint) else setting
+        if isinstance(setting, LogNormal):
+            self._priors[name] = setting
+            given = setting.median if given is None else given
+        if given is None:
+            self._unset.add(name)
+        value = self._checked(name, 1.0 if given is None else given)
+        if isinstance(setting, Bounded):
+            outside = given is not None and np.any((value < setting.low) | (value > setting.high))
+            if outside or not 0 < setting.low <= setting.high < np.inf:
+                raise InputError(f"The bounds of {name} must satisfy 0 < low ≤ start ≤ high, not {setting}.")
+            self._limits[name] = (setting.low, setting.high)
+        if not isinstance(setting, Fixed) and np.all(value > 0):
+            self._free.append(name)
+        setattr(self, name, value)
+
+    def _checked(self, name: str, given: object) -> Value:
         try:
             value = np.array(given, dtype=float)
         except (TypeError, ValueError, OverflowError):
             value = np.array(np.nan)
-        allowed = (value > 0) | ((value == 0) & (name in self.MAY_BE_ZERO))
+        allowed = value >= 0 if name in self.MAY_BE_ZERO else value > 0
         if value.ndim > 1 or not value.size or not np.all(allowed & np.isfinite(value)):
             raise InputError(f"{name} must be a positive, finite number, not {given!r}.")
         return value if value.ndim else float(value)
 
+    def hyperparameters(self) -> dict[str, Value]:
+        """Every hyperparameter's value by name, whether it is free or fixed."""
+        return {name: vars(self)[name] for name in self._names}
+
     def settings(self) -> dict[str, Any]:
         """The constructor arguments that rebuild this object."""
-        settings: dict[str, Any] = {}
-        for name in self._names:
-            value: Any = None if name in self._unset else getattr(self, name)
-            if name in self._limits:
-                value = Bounded(value, *self._limits[name])
-            settings[name] = value if name in self._free else Fixed(value)
-        return settings
+        return {name: self._setting(name) for name in self._names}
+
+    def _setting(self, name: str) -> Setting:
+        value = vars(self)[name]
+        start = None if name in self._unset else value
+        if name not in self._free:
+            return Fixed(value)
+        if name in self._limits:
+            return Bounded(start, *self._limits[name])
+        if name in self._priors:
+            return replace(self._priors[name], value=value)
+        return start
 
     @property
     def theta(self) -> Array:
         """The logs of the free hyperparameters."""
-        return np.log(np.hstack([[], *(getattr(self, name) for name in self._free)]))
+        return np.log(np.hstack([[], *(vars(self)[name] for name in self._free)]))
+
+    def theta_names(self) -> list[str]:
+        """The hyperparameter to which each entry of `theta` belongs."""
+        return [name for name in self._free for _ in range(np.size(vars(self)[name]))]
+
+    def priors(self) -> list[LogNormal | None]:
+        """The prior that was given for each entry of `theta`, if one was."""
+        return [self._priors.get(name) for name in self.theta_names()]
 
     def with_theta(self, theta: Array) -> Self:
-        changed, values, start = copy.copy(self), np.exp(theta), 0
+        """A copy whose free hyperparameters are exp(theta)."""
+        changed = copy.copy(self)
+        values = np.exp(theta)
+        start = 0
         for name in self._free:
-            old = getattr(self, name)
-            new = values[start : start + np.size(old)].clip(*self._limits.get(name, (0, np.inf)))  # exp(log(x)) ≠ x
+            old = vars(self)[name]
+            new = values[start : start + np.size(old)]
+            if name in self._limits:  # exp(log(x)) can round past a limit
+                limited = new.clip(*self._limits[name])
+                new = np.where(np.abs(limited - new) < 1e-12 * new, limited, new)
             setattr(changed, name, new if np.ndim(old) else float(new[0]))
             start += np.size(old)
         changed._unset = set()
         return changed
 
-    def _flatten(self, gradients: Mapping[str, Any]) -> Array:
+    def _flatten(self, gradients: Mapping[str, Value]) -> Array:
         """Order gradients like `theta`. A hyperparameter that all inputs share gets their sum."""
-        parts = (gradients[name] if np.ndim(getattr(self, name)) else np.sum(gradients[name]) for name in self._free)
+        parts = [gradients[name] if np.ndim(vars(self)[name]) else np.sum(gradients[name]) for name in self._free]
         return np.hstack([[], *parts])
 
-    def _initialised(self, scales: Mapping[str, Any]) -> Self:
-        started = copy.copy(self)
+    def _initialised(self, scales: Mapping[str, Value]) -> Self:
+        """A copy whose unset hyperparameters are at their scales, or at 1 if they have none."""
+        initialised = copy.copy(self)
         for name in self._unset:
-            value = np.clip(scales[name], *self._limits.get(name, (0, np.inf)))
-            setattr(started, name, value if np.ndim(value) else float(value))
-        started._unset = set()
-        return started
+            value = np.clip(scales.get(name, 1.0), *self._limits.get(name, (0, np.inf)))
+            setattr(initialised, name, value if np.ndim(value) else float(value))
+        initialised._unset = set()
+        return initialised
 
-    def _bounds(self, scales: Mapping[str, Any]) -> Array:
+    def _bounds(self, scales: Mapping[str, Value]) -> Array:
         """Bounds on `theta`, shape (p, 2). Default ones stretch to hold the start, with room to move."""
         rows = [np.empty((0, 2))]
         for name in self._free:
-            value, (below, above) = np.atleast_1d(getattr(self, name)), self.SPAN.get(name, (1e-4, 1e4))
-            default = np.minimum(below * scales[name], value / 10), np.maximum(above * scales[name], value * 10)
-            rows.append(np.column_stack([np.broadcast_to(end, value.shape) for end in self._limits.get(name, default)]))
+            value = np.atleast_1d(vars(self)[name])
+            below, above = self.SPAN.get(name, DEFAULT_SPAN)
+            low = np.minimum(below * scales.get(name, 1.0), value / 10)
+            high = np.maximum(above * scales.get(name, 1.0), value * 10)
+            ends = self._limits.get(name, (low, high))
+            rows.append(np.column_stack([np.broadcast_to(end, value.shape) for end in ends]))
         return np.log(np.vstack(rows))
 
     def __repr__(self) -> str:
-        shown = (f"{name}={_spell(value)}" for name, value in self.settings().items() if value is not None)
-        return f"{type(self).__name__}({', '.join(text for text in shown if not text.endswith('=False'))})"
+        given = {name: value for name, value in self.settings().items() if value is not None and value is not False}
+        arguments = ", ".join(f"{name}={_spell(value)}" for name, value in given.items())
+        return f"{type(self).__name__}({arguments})"
 
 
-def _spell(value: Any) -> str:
-    if isinstance(value, Fixed | Bounded):
+def _spell(value: object) -> str:
+    if isinstance(value, Constraint):
         return f"{type(value).__name__}({', '.join(map(_spell, vars(value).values()))})"
     if isinstance(value, np.ndarray | list | tuple):
         return f"[{', '.join(map(_spell, value))}]"

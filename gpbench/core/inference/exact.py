@@ -9,58 +9,67 @@ from gpbench.core.inference.posterior import DualPosterior, Projection, scaled_s
 from gpbench.core.kernels import Kernel
 from gpbench.core.likelihoods import Gaussian
 from gpbench.core.numerics import linalg
+from gpbench.core.numerics.cholesky import Cholesky
 from gpbench.core.numerics.linalg import LOG_2PI, Array, dot
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class ExactPosterior(DualPosterior):
+    """The posterior under normal noise. `jitter` is what had to be added to the noise to factor the covariance."""
+
     likelihood: Gaussian
     y: Array
     jitter: float
 
     def evidence_terms(self) -> dict[str, float]:
         """The log evidence as data fit + complexity + constant (R&W 2.30)."""
-        fit, constant = -0.5 * float(self.y @ self.weights), -0.5 * len(self.y) * LOG_2PI
+        fit = -0.5 * float(self.y @ self.weights)
+        constant = -0.5 * len(self.y) * LOG_2PI
         return {"fit": fit, "complexity": self.log_evidence - fit - constant, "constant": constant}
 
     def equivalent_kernel(self, X: Array) -> Array:
         """(K + σ²I)⁻¹ k* (n, m): the weight of each target in the mean at each of m points (R&W 2.6)."""
-        return linalg.solve(self.chol, self.kernel(self.X, X))
+        return self.factor.solve(self.kernel(self.X, X))
 
-    def _precision(self) -> Array:
+    def _precision(self, overwrite: bool) -> Array:
         """The lower triangle of the targets' precision matrix."""
-        return self._take_inverse()
+        return self.factor.inverse(overwrite)
+
+    def _precision_diagonal(self) -> Array:
+        return self.factor.inverse_diagonal()
 
     def leave_one_out(self) -> tuple[Array, Array]:
         """Each target's mean and observed variance given all the others (R&W 5.12)."""
-        variance = 1 / self._precision().diagonal()
+        variance = 1 / self._precision_diagonal()
         return self.y - self.weights * variance, variance
 
-    def evidence_gradient(self) -> Array:
-        """For the kernel's `theta`, then the noise's, from dL/dK = (ααᵀ - K⁻¹) / 2 (R&W 5.9)."""
-        dK = linalg.add_outer(self._precision(), self.weights[:, None], weight=0.5, keep=-0.5)
-        noise = self.likelihood.chain_log(dK.diagonal() * self.likelihood.noise_variance)
-        return np.concatenate([self.kernel.contract_gram(self.X, dK).theta, noise])
+    def evidence_gradient(self, overwrite: bool = False) -> Array:
+        """For the kernel's `theta`, then the noise's, from dL/dK = (ααᵀ - K⁻¹) / 2 (R&W 5.9).
+
+        Whoever has no further use for this posterior can let it `overwrite` its factor, which halves the memory.
+        """
+        dK = linalg.add_outer(self._precision(overwrite), self.weights[:, None], weight=0.5, keep=-0.5)
+        return np.concatenate([self.kernel.contract_gram(self.X, dK).theta, self.likelihood.chain(dK.diagonal())])
 
 
 def exact(kernel: Kernel, likelihood: Gaussian, X: Array, y: Array) -> ExactPosterior:
     """Condition on y (n,), or on each column of y (n, B) at once, which gives B means and evidences."""
     linalg.require_memory(len(X), 1, 'Use a sparse method, such as method="vfe".')
-    noise = likelihood.noise_variance
-    chol, jitter = linalg.jittered_cholesky(lambda: scaled_system(kernel.gram(X), None, noise))
-    weights = linalg.solve(chol, y)
-    posterior = ExactPosterior(
+    noise = likelihood.variances
+    lower, jitter = linalg.jittered_cholesky(lambda: scaled_system(kernel.gram(X), None, noise))
+    factor = Cholesky(lower)
+    weights = factor.solve(y)
+    return ExactPosterior(
         kernel=kernel,
         likelihood=likelihood,
         X=X,
         y=y,
         weights=weights,
+        factor=factor,
         diagonal=noise + jitter,
         jitter=jitter,
-        log_evidence=-0.5 * (np.sum(y * weights, axis=0) + linalg.log_det(chol) + len(y) * LOG_2PI),
+        log_evidence=-0.5 * (np.sum(y * weights, axis=0) + factor.log_det() + len(y) * LOG_2PI),
     )
-    vars(posterior)["chol"] = chol
-    return posterior
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -72,8 +81,11 @@ class BasisPosterior(ExactPosterior):
     root: Array
     directions: Array  # K⁻¹ H root: what not knowing β takes from the targets' precision
 
-    def _precision(self) -> Array:
-        return linalg.add_outer(self._take_inverse(), self.directions, weight=-1.0)
+    def _precision(self, overwrite: bool) -> Array:
+        return linalg.add_outer(self.factor.inverse(overwrite), self.directions, weight=-1.0)
+
+    def _precision_diagonal(self) -> Array:
+        return self.factor.inverse_diagonal() - linalg.column_norms(self.directions.T)
 
     def _mean(self, X: Array) -> Array:
         return super()._mean(X) + dot(self.basis(X), self.coefficients)
@@ -87,8 +99,9 @@ class BasisPosterior(ExactPosterior):
 
 def exact_with_basis(basis: Basis, kernel: Kernel, likelihood: Gaussian, X: Array, y: Array) -> BasisPosterior:
     """The evidence is R&W 2.44 under a Gaussian prior on β, and 2.45 in its vague limit."""
-    plain, H = exact(kernel, likelihood, X, y), basis(X)
-    solved = linalg.solve(plain.chol, H)
+    plain = exact(kernel, likelihood, X, y)
+    H = basis(X)
+    solved = plain.factor.solve(H)
     prior_precision = 0.0 if basis.prior_variance is None else 1 / basis.prior_variance
     values, vectors = np.linalg.eigh(dot(H.T, solved) + prior_precision * np.eye(H.shape[1]))
     known = values > 1e-12 * values[-1]  # a vague prior leaves repeated basis functions undetermined
@@ -99,7 +112,4 @@ def exact_with_basis(basis: Basis, kernel: Kernel, likelihood: Gaussian, X: Arra
     gain = 0.5 * (pull @ pull + np.sum(normaliser - np.log(values[known])))
     changed = {"weights": plain.weights - dot(directions, pull), "log_evidence": plain.log_evidence + gain}
     fields = vars(plain) | changed
-    chol = fields.pop("chol")
-    posterior = BasisPosterior(**fields, basis=basis, coefficients=root @ pull, root=root, directions=directions)
-    vars(posterior)["chol"] = chol
-    return posterior
+    return BasisPosterior(**fields, basis=basis, coefficients=root @ pull, root=root, directions=directions)

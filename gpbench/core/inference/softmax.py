@@ -4,16 +4,15 @@ Latent values have shape (n, C). The sites' `precision` holds π, which stands f
 """
 
 from dataclasses import dataclass
-from functools import cached_property
 from itertools import combinations_with_replacement
 
 import numpy as np
 
-from gpbench.core.inference.laplace import find_mode, laplace_evidence
+from gpbench.core.inference.laplace import laplace_evidence, laplace_sites
 from gpbench.core.inference.posterior import Posterior, draw, scaled_system
-from gpbench.core.inference.sites import LEAST_PRECISION, FeaturePrior, Sites, plus_identity
+from gpbench.core.inference.sites import LEAST_PRECISION, FeaturePrior, plus_identity
 from gpbench.core.kernels import Kernel
-from gpbench.core.likelihoods import Softmax
+from gpbench.core.likelihoods import Sites, Softmax
 from gpbench.core.numerics import linalg, stacks
 from gpbench.core.numerics.linalg import Array, dot
 
@@ -22,7 +21,8 @@ class Coupling:
     """R = (K + W⁻¹)⁻¹, whose blocks are δ_cd E_c - E_c (Σ E)⁻¹ E_d, with E_c = (K + diag(1/π_c))⁻¹ (R&W 3.47)."""
 
     def __init__(self, gram: Array, probabilities: Array) -> None:
-        self.log_det, self.blocks = 0.0, []
+        self.log_det = 0.0
+        self.blocks: list[Array] = []
         for scale in np.sqrt(probabilities.T.clip(min=LEAST_PRECISION)):
             chol = linalg.cholesky(scaled_system(gram, scale, 1.0))
             self.log_det += linalg.log_det(chol)
@@ -34,6 +34,7 @@ class Coupling:
         self.log_det += linalg.log_det(self.chol)  # log|I + KW| needs the coupling's term too
 
     def times(self, values: Array) -> Array:
+        """R times latent values (n, C)."""
         own = [linalg.blas.dsymv(1.0, E, column, lower=1) for E, column in zip(self.blocks, values.T)]
         shared = linalg.solve(self.chol, np.sum(own, axis=0))
         return np.column_stack([v - linalg.blas.dsymv(1.0, E, shared, lower=1) for E, v in zip(self.blocks, own)])
@@ -53,18 +54,25 @@ class Coupling:
 
 
 class SoftmaxGramConditional:
+    """The posterior given one problem's sites. Batches go through features."""
+
     def __init__(self, gram: Array, sites: Sites) -> None:
-        (probabilities,), (shift,) = sites  # one problem: batches go through features
-        self.coupling = Coupling(gram, probabilities)
+        shift = sites.shift[0]
+        self.coupling = Coupling(gram, sites.precision[0])
         weights = shift - self.coupling.times(dot(gram, shift))
-        self.weights, self.mean, self.log_det = weights[None], dot(gram, weights)[None], self.coupling.log_det
+        self.weights = weights[None]
+        self.mean = dot(gram, weights)[None]
+        self.log_det = np.array([self.coupling.log_det])
 
 
 @dataclass(frozen=True, eq=False)
 class SoftmaxGramPrior:
-    gram: Array  # both triangles
+    """Each class's f ~ N(0, K), with both of K's triangles given."""
+
+    gram: Array
 
     def condition(self, sites: Sites) -> SoftmaxGramConditional:
+        """The posterior given these sites."""
         return SoftmaxGramConditional(self.gram, sites)
 
 
@@ -72,11 +80,14 @@ class SoftmaxFeatureConditional:
     """The posterior over all classes' weights, ordered class by class, for a batch of sites (B, n, C)."""
 
     def __init__(self, prior: FeaturePrior, sites: Sites) -> None:
-        (p, shift), F = sites, prior.features
-        (count, _, classes), rank = p.shape, F.shape[1]
+        p, shift = sites
+        F = prior.features
+        count, _, classes = p.shape
+        rank = F.shape[1]
         information = np.empty((classes, rank, classes, rank, count))
         for c, d in combinations_with_replacement(range(classes), 2):
-            information[c, :, d] = information[d, :, c] = prior.information(p[..., c] * ((c == d) - p[..., d]))
+            curvature = p[..., c] * (1 - p[..., c]) if c == d else -p[..., c] * p[..., d]
+            information[c, :, d] = information[d, :, c] = prior.information(curvature)
         self.chol = stacks.cholesky(plus_identity(information.reshape(classes * rank, classes * rank, count)))
         self.coefficients = stacks.solve(self.chol, (F.T @ shift).transpose(2, 1, 0).reshape(-1, count)).T
         self.mean = F @ self.coefficients.reshape(count, classes, rank).transpose(0, 2, 1)
@@ -85,7 +96,10 @@ class SoftmaxFeatureConditional:
 
 
 class SoftmaxFeaturePrior(FeaturePrior):
+    """Each class's f = F w, with w ~ N(0, I)."""
+
     def condition(self, sites: Sites) -> SoftmaxFeatureConditional:  # type: ignore[override]
+        """The posterior given these sites."""
         return SoftmaxFeatureConditional(self, sites)
 
 
@@ -97,10 +111,7 @@ class SoftmaxPosterior(Posterior):
     X: Array
     weights: Array
     sites: Sites
-
-    @cached_property
-    def coupling(self) -> Coupling:
-        return Coupling(self.kernel(self.X).T, self.sites.precision[0])
+    coupling: Coupling  # follows from the kernel and the sites, so a saved model needn't hold it
 
     def _mean(self, X: Array) -> Array:
         return dot(self.kernel(self.X, X).T, self.weights)
@@ -110,15 +121,19 @@ class SoftmaxPosterior(Posterior):
         return dot(cross.T, self.weights), self.coupling.covariances(cross, self.kernel.diagonal(X)[0])
 
     def sample(self, X: Array, count: int, rng: np.random.Generator) -> Array:
-        cross, prior = self.kernel(self.X, X), self.kernel(X)
+        """Joint draws (count, m, C)."""
+        cross = self.kernel(self.X, X)
+        prior = self.kernel(X)
         own, shared = self.coupling.project(cross)
         common = rng.standard_normal((count, len(self.X)))
         parts = [draw(0.0, prior - dot(cross.T, a), count, rng) + dot(common, b) for a, b in zip(own, shared)]
         return self._mean(X) + np.stack(parts, axis=-1)
 
-    def evidence_gradient(self) -> Array:
+    def evidence_gradient(self, overwrite: bool = False) -> Array:
         """As in the binary case, summed over classes. The mode moves the evidence through tr(Σ_i W_i) at each row."""
-        gram, coupling, p = self.kernel(self.X), self.coupling, self.sites.precision[0]
+        gram = self.kernel(self.X)
+        coupling = self.coupling
+        p = self.sites.precision[0]
         covariance = coupling.covariances(gram, gram.diagonal())
         pull = np.einsum("ncc->nc", covariance) - 2 * np.einsum("ncd,nd->nc", covariance, p)
         mode_gradient = -0.5 * p * (pull - np.sum(p * pull, axis=1, keepdims=True))
@@ -132,19 +147,17 @@ class SoftmaxPosterior(Posterior):
 def softmax_laplace(
     kernel: Kernel, likelihood: Softmax, X: Array, y: Array, start: Sites | None = None, slack: float = 1
 ) -> SoftmaxPosterior:
-    """Labels y (n,) count from 0; the largest tells how many classes there are."""
-    classes = int(y.max()) + 1
-    linalg.require_memory(len(X), 4 * classes + 3, 'Use the sparse method, method="svgp".')
+    """Labels y (n,) count from 0. `start` is an earlier run's sites, and `slack` widens the tolerance."""
+    linalg.require_memory(len(X), 4 * likelihood.classes + 3, 'Use the sparse method, method="svgp".')
     prior = SoftmaxGramPrior(kernel(X).T)
-    solution = find_mode(prior, likelihood, y[None], (len(y), classes), start, slack)
+    solution = laplace_sites(prior, likelihood, y[None], start, slack)
     fitted = prior.condition(solution.sites)
-    posterior = SoftmaxPosterior(
+    return SoftmaxPosterior(
         kernel=kernel,
         X=X,
         weights=fitted.weights[0],
         sites=solution.sites,
+        coupling=fitted.coupling,
         log_evidence=float(laplace_evidence(likelihood, y[None], fitted)[0]),
         convergence=solution.record(),
     )
-    vars(posterior)["coupling"] = fitted.coupling
-    return posterior

@@ -1,52 +1,95 @@
 """L-BFGS-B for objectives that are sums over rows."""
 
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
 from gpbench.core.numerics.convergence import Convergence
 from gpbench.core.numerics.linalg import Array
 
-Objective = Callable[[Array], tuple[float, Array]]
+if TYPE_CHECKING:
+    from scipy.optimize import OptimizeResult
+
+Differentiable = Callable[[Array], tuple[float, Array]]  # gives a value and its gradient
 WINDOW = 8
+PROBES = (1e-2, 1e-4, 1e-6)  # the longest sees past an objective's rounding, and the shortest fits a sharp peak
+SLOPE_ERROR = 2e-3  # nats a row, for a unit step: a gradient that is wrong by less still finds the peak
 
 
 class Optimum(NamedTuple):
+    """The best point that a search visited, and how the search ended."""
+
     theta: Array
     value: float
     convergence: Convergence
 
 
+class _Evaluation(NamedTuple):
+    theta: Array
+    value: float
+    gradient: Array
+
+    @property
+    def is_finite(self) -> bool:
+        return bool(np.isfinite(self.value) and np.isfinite(self.gradient).all())
+
+
+def _evaluate(objective: Differentiable, theta: Array) -> _Evaluation:
+    """A covariance that can't be factored is a point where the objective has no value."""
+    try:
+        return _Evaluation(theta.copy(), *objective(theta))
+    except np.linalg.LinAlgError:
+        return _Evaluation(theta, np.nan, theta)
+
+
+def _gradient_is_true(objective: Differentiable, end: _Evaluation, bounds: Array, rows: int) -> bool:
+    """Whether a short step uphill changes the value as the gradients at its two ends say that it should.
+
+    L-BFGS-B ends in the same ways at a peak, at the edge of a region of NaNs, and under a wrong gradient.
+    """
+    direction = np.where(end.gradient < 0, -1, 1) * np.random.default_rng(0).uniform(0.5, 1, len(end.theta))
+    for length in PROBES:
+        probe = _evaluate(objective, (end.theta + length * direction).clip(*bounds.T))
+        if not probe.is_finite:
+            return False
+        promised = (end.gradient + probe.gradient) @ (probe.theta - end.theta) / 2
+        if abs(probe.value - end.value - promised) <= SLOPE_ERROR * rows * length + 0.1 * abs(promised):
+            return True
+    return False
+
+
 def maximise(
-    objective: Objective, start: Array, bounds: Array, rows: int, tolerance: float = 1e-9, max_iterations: int = 2000
+    objective: Differentiable,
+    start: Array,
+    bounds: Array,
+    rows: int,
+    tolerance: float = 1e-9,
+    max_iterations: int = 2000,
 ) -> Optimum:
-    """L-BFGS-B, until steps gain under `tolerance` nats a row.
+    """L-BFGS-B within bounds (p, 2), until steps gain under `tolerance` nats a row.
 
     It sees the gain per row since the start, so neither its first step nor its last depends on the data's units.
     """
     from scipy.optimize import minimize  # slow to import, and prediction doesn't need it
 
-    values: list[float] = []
+    first = best = _Evaluation(start, *objective(start))
+    if not first.is_finite:
+        return Optimum(start, -np.inf, Convergence(converged=False))
+    if np.all(bounds[:, 0] == bounds[:, 1]):
+        return Optimum(start, first.value, Convergence())
     losses: list[float] = []
-    best = start
 
     def loss(theta: Array) -> tuple[float, Array]:
         nonlocal best
-        try:
-            value, gradient = objective(theta)
-        except np.linalg.LinAlgError:
-            if not values:
-                raise
-            value = np.nan
-        if not np.isfinite(value):
+        found = first if np.array_equal(theta, start) else _evaluate(objective, theta)
+        if not found.is_finite:
             return 1.0, np.zeros_like(theta)  # worse than the start, so the line search backs off
-        if not values or value > max(values):
-            best = theta.copy()
-        values.append(value)
-        return (values[0] - value) / rows, -gradient / rows
+        if found.value > best.value:
+            best = found
+        return (first.value - found.value) / rows, -found.gradient / rows
 
-    def watch(intermediate_result: Any) -> None:
+    def watch(intermediate_result: "OptimizeResult") -> None:
         """A loose tolerance is held against several steps together, since a single one can be short by chance."""
         losses.append(intermediate_result.fun)
         if len(losses) > WINDOW and losses[-WINDOW - 1] - losses[-1] < WINDOW * tolerance:
@@ -54,5 +97,5 @@ def maximise(
 
     options = {"maxiter": max_iterations, "ftol": min(tolerance, 1e-7), "gtol": 1e-7, "maxcor": 30, "maxls": 12}
     result = minimize(loss, start, jac=True, method="L-BFGS-B", bounds=bounds, callback=watch, options=options)
-    # Status 2 is a line search that rounding stopped, which is as far as this objective can be taken.
-    return Optimum(best, max(values, default=-np.inf), Convergence(result.status != 1, int(result.nit)))
+    converged = result.nit < max_iterations and _gradient_is_true(objective, best, bounds, rows)
+    return Optimum(best.theta, best.value, Convergence(converged, int(result.nit)))
