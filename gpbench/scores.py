@@ -1,44 +1,30 @@
 """Scores for predictions, and intervals for comparing them. Scores reduce the last axis, so they can be resampled."""
 
 from collections.abc import Callable
-from typing import Any
 
 import numpy as np
 from scipy import special, stats
 
-from gpbench.core.likelihoods import normal_log_density
+from gpbench.core.likelihoods.distributions import Distribution
 from gpbench.core.numerics.linalg import Array
-from gpbench.errors import InputError
 
+Score = np.float64 | Array  # one number, or one for each resample
 Z_95 = float(special.ndtri(0.975))
 
 
-def rmse(errors: Array) -> Any:
+def rmse(errors: Array) -> Score:
+    """The root mean squared error."""
     return np.sqrt(np.mean(errors**2, axis=-1))
 
 
-def intervals(y: Array, summary: Any, log_density: Array) -> dict[str, float]:
-    """For any predictive distribution. `summary` is its mean, its sd, and the ends of its 95% interval."""
-    mean, _, lower, upper = summary
-    return {"rmse": rmse(y - mean), "nlpd": -log_density.mean(), "coverage_95": np.mean((lower <= y) & (y <= upper))}
-
-
-def upper_share(level: float) -> float:
-    """The probability below a central interval's upper end."""
-    if not 0 < level < 1:
-        raise InputError(f"level is a fraction between 0 and 1, such as 0.95, not {level!r}.")
-    return (1 + level) / 2
-
-
-def normal_summary(mean: Array, sd: Array, level: float = 0.95) -> tuple[Array, Array, Array, Array]:
-    reach = sd * special.ndtri(upper_share(level))
-    return mean, sd, mean - reach, mean + reach
-
-
-def regression(y: Array, mean: Array, observed_variance: Array) -> dict[str, float]:
-    return intervals(
-        y, normal_summary(mean, np.sqrt(observed_variance)), normal_log_density(y, mean, observed_variance)
-    )
+def regression(y: Array, distribution: Distribution) -> dict[str, float]:
+    """The error of the mean, the negative log predictive density, and the share inside the 95% intervals."""
+    lower, upper = distribution.interval(0.95)
+    return {
+        "rmse": float(rmse(y - distribution.mean())),
+        "nlpd": -distribution.logpdf(y).mean(),
+        "coverage_95": np.mean((lower <= y) & (y <= upper)),
+    }
 
 
 def over_folds(folds: list[dict[str, float]]) -> dict[str, float]:
@@ -52,7 +38,7 @@ def over_folds(folds: list[dict[str, float]]) -> dict[str, float]:
     return row
 
 
-def auc(positive: Array, score: Array) -> Any:
+def auc(positive: Array, score: Array) -> Score:
     """The chance that a positive row outscores a negative one (Mann and Whitney)."""
     count = positive.sum(axis=-1)
     rank_sum = np.sum(stats.rankdata(score, axis=-1) * positive, axis=-1)
@@ -70,23 +56,27 @@ def classification(y: Array, probabilities: Array, predicted: Array | None = Non
     }
 
 
-def interval(estimate: Any, standard_error: Any) -> dict[str, float]:
+def interval(estimate: float, standard_error: float) -> dict[str, float]:
+    """An estimate with its normal 95% interval."""
     return {"estimate": estimate, "low": estimate - Z_95 * standard_error, "high": estimate + Z_95 * standard_error}
 
 
 def mean_interval(values: Array) -> dict[str, float]:
+    """The mean with its normal 95% interval."""
     return interval(values.mean(), values.std(ddof=1) / np.sqrt(len(values)))
 
 
-def bootstrap(statistic: Callable[..., Any], *columns: Array) -> dict[str, float]:
+def bootstrap(statistic: Callable[..., Score], *columns: Array) -> dict[str, float]:
     """A 95% percentile interval from 2,000 resamples of the rows, which stay paired across the columns."""
     rows = np.random.default_rng(0).integers(len(columns[0]), size=(2000, len(columns[0])))
     low, high = np.quantile(statistic(*(column[rows] for column in columns)), [0.025, 0.975])
-    return {"estimate": statistic(*columns), "low": low, "high": high}
+    return {"estimate": float(statistic(*columns)), "low": low, "high": high}
 
 
 def paired_shares(first: Array, second: Array) -> dict[str, float]:
     """The difference of two paired shares. Agresti and Min's interval has a width even when no row differs."""
-    wins, losses, count = np.sum(first & ~second) + 0.5, np.sum(~first & second) + 0.5, len(first) + 2
+    wins = np.sum(first & ~second) + 0.5
+    losses = np.sum(~first & second) + 0.5
+    count = len(first) + 2
     error = np.sqrt(wins + losses - (wins - losses) ** 2 / count) / count
     return interval((wins - losses) / count, error) | {"estimate": first.mean() - second.mean()}

@@ -1,0 +1,69 @@
+"""What a method is asked to fit, and what it gives back."""
+
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+import numpy as np
+
+from gpbench.core.fitting.guards import guarded_tune
+from gpbench.core.fitting.objective import C, Inference
+from gpbench.core.fitting.search import Tuned, tune
+from gpbench.core.inference.bases import Basis
+from gpbench.core.inference.posterior import Posterior
+from gpbench.core.kernels import Kernel
+from gpbench.core.likelihoods import Likelihood
+from gpbench.core.likelihoods.base import Rows
+from gpbench.core.numerics.convergence import Convergence
+from gpbench.core.numerics.linalg import Array
+from gpbench.core.numerics.stochastic import Schedule
+
+
+class Fit(NamedTuple):
+    """A posterior, the likelihood that goes with it, and how the search for their hyperparameters ended."""
+
+    posterior: Posterior
+    likelihood: Likelihood
+    convergence: Convergence = Convergence()
+
+
+@dataclass(frozen=True, eq=False)
+class Task:
+    """A model, its data, and how much effort to spend. A method uses the settings that apply to it."""
+
+    kernel: Kernel
+    likelihood: Likelihood
+    X: Array
+    y: Array
+    variance: float = 1.0  # the latent function's rough size
+    basis: Basis | None = None
+    optimize: bool = True
+    guarded: bool = False
+    restarts: int = 0
+    tuning_rows: int | None = None  # None: all
+    inducing: int = 256
+    schedule: Schedule = field(default_factory=Schedule)
+    seed: int = 0
+
+    def rng(self) -> np.random.Generator:
+        """A fresh generator, so that no step's random numbers depend on the steps before it."""
+        return np.random.default_rng(self.seed)
+
+    def tune(self, infer: Inference, covariance: C, tolerance: float = 1e-9) -> Tuned[C, Likelihood]:
+        """The hyperparameters of `covariance` and of the likelihood, from at most `tuning_rows` rows."""
+        if not self.optimize:
+            return Tuned(covariance.initialised(self.X, self.variance), self.likelihood.initialised(self.variance))
+        rng = self.rng()
+        rows: Rows = slice(None)
+        if self.tuning_rows is not None and len(self.y) > self.tuning_rows:
+            rows = some_rows(self.y, self.tuning_rows, rng)
+        search = guarded_tune if self.guarded else tune
+        data = (self.X[rows], self.y[rows])
+        tuned = search(infer, covariance, self.likelihood.at(rows), *data, self.variance, self.restarts, rng, tolerance)
+        return tuned._replace(likelihood=self.likelihood.with_theta(tuned.likelihood.theta))
+
+
+def some_rows(y: Array, count: int, rng: np.random.Generator) -> Array:
+    """A random subset, to which a few rows of every class are added if y holds labels."""
+    order = rng.permutation(len(y))
+    extra = [order[y[order] == label][:5] for label in np.unique(y)] if y.dtype.kind == "i" else []
+    return np.unique(np.concatenate([order[:count], *extra]))

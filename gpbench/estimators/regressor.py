@@ -1,0 +1,139 @@
+"""Every regressor's prediction methods, which all answer from one predictive distribution."""
+
+import numpy as np
+from numpy.typing import ArrayLike
+from sklearn.base import RegressorMixin
+
+from gpbench.core.inference.posterior import GaussianPosterior
+from gpbench.core.likelihoods import RegressionLikelihood
+from gpbench.core.likelihoods.distributions import Distribution, Normal, in_blocks
+from gpbench.core.numerics.linalg import Array
+from gpbench.core.numerics.quadrature import covariance_of, moments_of
+from gpbench.errors import InputError
+from gpbench.estimators.base import Estimator, RandomState, generator
+
+
+class Regressor(RegressorMixin, Estimator):
+    """The posterior and the likelihood are of (y - y_offset_) / y_scale_. Every method answers in y's own units."""
+
+    likelihood_: RegressionLikelihood
+    y_offset_: float
+    y_scale_: float = 1.0
+
+    def _regression_data(self, X: ArrayLike, y: ArrayLike, centre: bool = True) -> tuple[Array, Array, float]:
+        """X, y less its offset, and y's rough variance."""
+        inputs, targets = self._training_data(X, y, y_numeric=True)
+        targets = targets.astype(float)
+        self.y_offset_ = float(targets[0] + np.mean(targets - targets[0])) if centre else 0.0
+        centred = targets - self.y_offset_
+        return inputs, centred, float(np.mean(centred**2) or self.y_offset_**2 or 1.0)
+
+    def _offset(self, X: ArrayLike) -> Array | float:
+        return self.y_offset_
+
+    def _predictive(self, inputs: Array) -> Distribution:
+        """New observations on the posterior's scale."""
+        return self.likelihood_.predictive(*self.posterior_.predict(inputs))
+
+    @property
+    def noise_variance_(self) -> float:
+        """The variance of an observation round the function, for an average row."""
+        return float(self.likelihood_.variance(np.zeros(()))) * self.y_scale_**2
+
+    def predict_distribution(self, X: ArrayLike) -> Distribution:
+        """The distribution of a new observation at each row of X, noise included.
+
+        It is used like a frozen one from `scipy.stats`, with `mean()`, `std()`, `cdf(y)`, `ppf(q)`,
+        `interval(level)`, `logpdf(y)` and `rvs()`.
+        """
+        inputs = self._inputs(X)
+        return self._predictive(inputs).affine(self._offset(X), self.y_scale_)
+
+    def predict(
+        self,
+        X: ArrayLike,
+        return_std: bool = False,
+        return_cov: bool = False,
+        noise_variance: ArrayLike | None = None,
+    ) -> Array | tuple[Array, Array]:
+        """The mean of new observations, and on request their spread, noise included.
+
+        Parameters
+        ----------
+        X
+            The new rows.
+        return_std
+            Also return each row's sd, (rows,).
+        return_cov
+            Also return the rows' covariance, (rows, rows).
+        noise_variance
+            The new rows' own noise, one number or one for each, in place of the model's.
+        """
+        if return_std and return_cov:
+            raise InputError("Ask for return_std or return_cov, not both.")
+        if not (return_std or return_cov):
+            return self._mean(X)
+        if noise_variance is None:
+            distribution = self.predict_distribution(X)
+        else:
+            mean, variance = self.predict_latent(X)
+            distribution = Normal(mean, variance + _checked_noise(noise_variance, len(mean)))
+        if return_std:
+            return distribution.mean(), distribution.std()
+        covariance = self.y_scale_**2 * self._covariance(self._inputs(X))
+        np.fill_diagonal(covariance, distribution.var())
+        return distribution.mean(), covariance
+
+    def _mean(self, X: ArrayLike) -> Array:
+        """Under additive noise the mean needs no variance, which is the costly part."""
+        inputs = self._inputs(X)
+        if self.likelihood_.additive:
+            return self._offset(X) + self.y_scale_ * self.posterior_.predict_mean(inputs)
+        return self.predict_distribution(X).mean()
+
+    def _covariance(self, inputs: Array) -> Array:
+        """Between different rows' observations, on the posterior's scale."""
+        if not isinstance(self.posterior_, GaussianPosterior):
+            raise InputError(f"{type(self).__name__} has no joint covariance in closed form. Use sample_y.")
+        mean, covariance = self.posterior_.predict_joint(inputs)
+        return covariance if self.likelihood_.additive else covariance_of(self.likelihood_.mean, mean, covariance)
+
+    def predict_summary(self, X: ArrayLike, level: float = 0.95) -> tuple[Array, Array, Array, Array]:
+        """New observations' mean and sd, and the lower and upper ends of their central interval at `level`."""
+        distribution = self.predict_distribution(X)
+        return distribution.mean(), distribution.std(), *distribution.interval(level)
+
+    def log_density(self, X: ArrayLike, y: ArrayLike) -> Array:
+        """Each observation's log predictive density, or its log probability if the target is a count."""
+        return self.predict_distribution(X).logpdf(np.ravel(y))
+
+    def predict_latent(self, X: ArrayLike) -> tuple[Array, Array]:
+        """The function's mean and variance at each row, without the noise. For a count, the function is its rate."""
+        inputs = self._inputs(X)
+        mean, variance = self.posterior_.predict(inputs)
+        if not self.likelihood_.additive:
+            link = self.likelihood_.mean
+            mean, variance = in_blocks(lambda *moments: np.stack(moments_of(link, *moments)), mean, variance)
+        return self._offset(X) + self.y_scale_ * mean, self.y_scale_**2 * variance
+
+    def sample_latent(self, X: ArrayLike, n_samples: int = 1, random_state: RandomState = 0) -> Array:
+        """Joint draws of the function, (rows, n_samples) as in scikit-learn."""
+        inputs = self._inputs(X)
+        f = self.posterior_.sample(inputs, n_samples, generator(random_state))
+        return (self._offset(X) + self.y_scale_ * self.likelihood_.mean(f)).T
+
+    def sample_y(self, X: ArrayLike, n_samples: int = 1, random_state: RandomState = 0) -> Array:
+        """Joint draws of new observations, noise included, (rows, n_samples)."""
+        inputs = self._inputs(X)
+        return (self._offset(X) + self.y_scale_ * self._draw(inputs, n_samples, generator(random_state))).T
+
+    def _draw(self, inputs: Array, count: int, rng: np.random.Generator) -> Array:
+        """Joint draws (count, rows) of observations, on the posterior's scale."""
+        return self.likelihood_.sample(self.posterior_.sample(inputs, count, rng), rng)
+
+
+def _checked_noise(noise_variance: ArrayLike, rows: int) -> Array:
+    noise = np.asarray(noise_variance, dtype=float)
+    if noise.shape not in ((), (rows,)) or not np.all(np.isfinite(noise) & (noise >= 0)):
+        raise InputError(f"noise_variance must be one finite number of at least 0, or {rows}, one for each row.")
+    return noise
