@@ -12,9 +12,9 @@ import numpy as np
 
 from gpbench.core.inference.posterior import DualPosterior, scaled_system
 from gpbench.core.kernels import Kernel
-from gpbench.core.numerics.cholesky import Cholesky
 from gpbench.core.likelihoods import Likelihood, Sites
 from gpbench.core.numerics import linalg, stacks
+from gpbench.core.numerics.cholesky import Cholesky
 from gpbench.core.numerics.convergence import Convergence
 from gpbench.core.numerics.linalg import Array, column_norms, dot
 
