@@ -2,7 +2,7 @@
 
 Combine kernels and positive numbers with `+` and `*`, or write the same as text for `parse_kernel`. A hyperparameter
 that is left out starts from the data, and a number is where its tuning starts.
-`Fixed` holds it still, and `Bounded` keeps it within limits.
+`Fixed` holds it still, `Bounded` keeps it within limits, and `LogNormal` gives it a prior.
 
 Examples
 --------
@@ -21,7 +21,7 @@ from gpbench.core.kernels import (
     SquaredExponential,
 )
 from gpbench.core.kernels.expressions import parse_kernel
-from gpbench.core.parameters import Bounded, Fixed
+from gpbench.core.parameters import Bounded, Fixed, LogNormal
 
 __all__ = [
     "Bounded",
@@ -29,6 +29,7 @@ __all__ = [
     "Fixed",
     "Kernel",
     "Linear",
+    "LogNormal",
     "Matern",
     "Periodic",
     "RationalQuadratic",

@@ -50,7 +50,9 @@ class Search(Generic[C, L]):
             return best
         return highest(best, self.climb(np.concatenate([short, objective.likelihood.theta])))
 
-    def with_restarts(self, best: Optimum, count: int, rng: np.random.Generator, bounds: Array | None = None) -> Optimum:
+    def with_restarts(
+        self, best: Optimum, count: int, rng: np.random.Generator, bounds: Array | None = None
+    ) -> Optimum:
         """The best of `best` and climbs from random starts."""
         first = self.objective.start
         starts = first + rng.uniform(-RESTART_REACH, RESTART_REACH, (count, len(first)))

@@ -112,7 +112,7 @@ class LaplacePosterior(FittedSites):
     """The Gaussian at the mode."""
 
     def evidence_gradient(self, overwrite: bool = False) -> Array:
-        """For the kernel's `theta`, then the likelihood's. Both also move the mode, and so log|B| (R&W 5.21 to 5.24)."""
+        """For the kernel's `theta`, then the likelihood's. Both move the mode, and so log|B| (R&W 5.21 to 5.24)."""
         y = self.y
         mode = self.conditional.mean[0]
         variance = self.conditional.variance[0]

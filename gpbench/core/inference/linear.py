@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.linalg import svd
 
-from gpbench.core.inference.laplace import find_mode, laplace_evidence
+from gpbench.core.inference.laplace import laplace_evidence, laplace_sites
 from gpbench.core.inference.posterior import GaussianPosterior, Posterior, Projection
 from gpbench.core.inference.sites import FeaturePrior
 from gpbench.core.inference.softmax import SoftmaxFeaturePrior
@@ -126,7 +126,7 @@ def bayesian_logistic(
     multiclass = isinstance(likelihood, Softmax)
     prior = SoftmaxFeaturePrior(features) if multiclass else FeaturePrior(features)
     shape = (int(y.max()) + 1,) if multiclass else ()
-    solution = find_mode(prior, likelihood, y[None], (len(y), *shape))
+    solution = laplace_sites(prior, likelihood, y[None])
     fitted = prior.condition(solution.sites)
     posterior_type = SoftmaxLinearPosterior if multiclass else LinearPosterior
     return posterior_type(

@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from gpbench.core.numerics.linalg import Array, as_rows, blocks
-from gpbench.core.parameters import check_positive
+from gpbench.core.parameters import LogNormal, check_positive
 from gpbench.errors import InputError, unknown
 
 if TYPE_CHECKING:
@@ -90,6 +90,10 @@ class Kernel(ABC):
     @abstractmethod
     def leaves(self) -> Iterator[Elementary]:
         """The elementary kernels within this one, from left to right."""
+
+    def priors(self) -> list[LogNormal | None]:
+        """The prior that was given for each entry of `theta`, if one was."""
+        return [prior for leaf in self.leaves() for prior in leaf.priors()]
 
     @abstractmethod
     def map_leaves(self, change: Callable[[Elementary], Kernel]) -> Kernel:

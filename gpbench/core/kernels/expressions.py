@@ -8,11 +8,11 @@ from typing import TypeVar
 
 from gpbench.core.kernels.base import Kernel, Product, Sum
 from gpbench.core.kernels.table import ALIASES, KERNELS, SUGGESTIONS
-from gpbench.core.parameters import Bounded, Fixed
+from gpbench.core.parameters import Bounded, Fixed, LogNormal
 from gpbench.errors import InputError, unknown
 
 LONGEST_EXPRESSION = 1000
-CONSTRAINTS: dict[str, Callable[..., object]] = {"fixed": Fixed, "bounded": Bounded}
+CONSTRAINTS: dict[str, Callable[..., object]] = {"fixed": Fixed, "bounded": Bounded, "lognormal": LogNormal}
 WORDS = {"true": True, "false": False, "none": None}
 
 Entry = TypeVar("Entry")

@@ -13,8 +13,8 @@ import numpy as np
 
 from gpbench.core.inference.posterior import Posterior
 from gpbench.core.kernels import Gradient, SquaredExponential
-from gpbench.core.likelihoods import fixed_normals
 from gpbench.core.numerics.linalg import Array, blocks, dot
+from gpbench.core.numerics.quadrature import fixed_normals
 from gpbench.core.variational.features import Backward, Features
 from gpbench.core.variational.inducing import Inducing, movable
 from gpbench.core.variational.layer import Layer, Weights

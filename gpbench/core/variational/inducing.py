@@ -9,7 +9,7 @@ import numpy as np
 from gpbench.core.kernels import Gradient, Kernel
 from gpbench.core.numerics import linalg
 from gpbench.core.numerics.linalg import Array, column_norms, dot, times_lower
-from gpbench.core.parameters import column_units
+from gpbench.core.parameters import LogNormal, column_units
 from gpbench.core.variational.features import Backward, Features, unbounded
 
 JITTER = 1e-8  # relative to the mean prior variance
@@ -62,6 +62,11 @@ class Inducing:
         split = len(theta) - self.origin.size
         displacement = theta[split:].reshape(self.origin.shape)
         return replace(self, kernel=self.kernel.with_theta(theta[:split]), displacement=displacement)
+
+    def priors(self) -> list[LogNormal | None]:
+        """The kernel's priors. Z has none."""
+        moving = 0 if self.units is None else self.origin.size
+        return self.kernel.priors() + [None] * moving
 
     def initialised(self, X: Array, variance: float, reach: float = 1.0) -> Self:
         """Itself: the kernel had its values already when Z was chosen."""
