@@ -119,8 +119,8 @@ def _weight_draws(problem: Problem, y: Array, fitted: Any, rng: np.random.Genera
 
 
 def _slice_sampling(problem: Problem, y: Array, rng: np.random.Generator) -> Belief:
-    classes, count = sum(problem.prior.latent_shape), max(problem.draws, SAMPLER_DRAWS)
-    states, _, mixed = slice_sample(problem.root, problem.prior.likelihood, y, count, rng, classes)
+    count = max(problem.draws, SAMPLER_DRAWS)
+    states, _, mixed = slice_sample(problem.root, problem.prior.likelihood, y, count, rng)
     samples, scores = zip(*((problem.ranked(f), problem.score(y, f[:, None])) for f in states))
     return Belief(
         np.full(len(y), not mixed),

@@ -1,5 +1,6 @@
 """Elliptical slice sampling (Murray, Adams and MacKay, 2010): exact in the limit, and so the gold standard."""
 
+import math
 from collections.abc import Callable, Iterator
 
 import numpy as np
@@ -105,7 +106,7 @@ def autocorrelation_time(trace: Array) -> float:
 
 
 def slice_sample(
-    root: Array, likelihood: Likelihood, y: Array, draws: int, rng: np.random.Generator, classes: int = 0
+    root: Array, likelihood: Likelihood, y: Array, draws: int, rng: np.random.Generator
 ) -> tuple[Iterator[Array], int, bool]:
     """Nearly independent draws of the latent function from its posterior.
 
@@ -116,13 +117,12 @@ def slice_sample(
     root : (m, r) array
         The prior covariance is root rootᵀ. The first n of its m points are observed.
     likelihood : Likelihood
+        Its `latent_shape` is (C,) if each point has C latent values, which are independent under the prior.
     y : (B, n) array
         B sets of observations, each of which gets one chain.
     draws : int
         The draws from each chain.
     rng : Generator
-    classes : int
-        The number C of latent functions under a softmax, or 0 for a single one.
 
     Returns
     -------
@@ -136,8 +136,8 @@ def slice_sample(
     observed_root = root[: y.shape[1]]
 
     def latent(w: Array, rows: Array = root) -> Array:
-        if classes:
-            return rows @ w.reshape(len(w), -1, classes)
+        if likelihood.latent_shape:
+            return rows @ w.reshape(len(w), -1, *likelihood.latent_shape)
         return w @ rows.T
 
     def log_likelihood(chains: Array, w: Array) -> Array:
@@ -151,7 +151,7 @@ def slice_sample(
     def watched_quantities(w: Array) -> Array:
         return np.column_stack([latent(w).reshape(len(w), -1), log_likelihood(np.arange(len(w)), w)])
 
-    start = rng.standard_normal((len(y), root.shape[1] * (classes or 1)))
+    start = rng.standard_normal((len(y), root.shape[1] * math.prod(likelihood.latent_shape)))
     pilot = [start[:WATCHED_CHAINS]]
     stride = FIRST_STRIDE
     while True:
