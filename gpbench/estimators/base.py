@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
+from typing import ClassVar
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -24,6 +25,8 @@ from gpbench.core.numerics.stochastic import Schedule
 from gpbench.core.parameters import check_count
 from gpbench.core.scales import column_units
 from gpbench.errors import InputError, unknown
+from gpbench.estimators.records import EstimatorRecord
+from gpbench.storage import model_file
 
 RandomState = int | np.random.Generator | np.random.RandomState | None
 LARGEST_VALUE = 1e100  # its square, and sums of them, must stay finite
@@ -76,6 +79,7 @@ def generator(random_state: RandomState) -> np.random.Generator:
 class Estimator(BaseEstimator):
     """A model with a posterior over latent functions, and a likelihood that turns it into predictions."""
 
+    stored_as: ClassVar[str]  # its name in model files, if it can be saved
     posterior_: Posterior
     likelihood_: Likelihood
     log_evidence_: float
@@ -172,10 +176,8 @@ class Estimator(BaseEstimator):
 
     def save(self, path: str | Path) -> None:
         """Write the fitted model to a versioned file that holds no pickle. `gpbench.load` reads it."""
-        from gpbench.storage.model_file import save
-
         check_is_fitted(self, "posterior_")
-        save(self, path)
+        model_file.write(path, EstimatorRecord.of(self))
 
 
 class Standardising(Estimator):

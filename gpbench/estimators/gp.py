@@ -145,6 +145,8 @@ class GPRegressor(Regressor, _GP):
     >>> lower, upper = model.predict_distribution([[1.5]]).interval(0.9)
     """
 
+    stored_as = "gp_regressor"
+
     def __init__(
         self,
         kernel: Kernel | str | None = None,
@@ -272,6 +274,8 @@ class GPClassifier(Classifier, _GP):
     >>> model = GPClassifier().fit([[0], [1], [2], [3]], ["no", "no", "yes", "yes"])
     >>> probabilities = model.predict_proba([[2.5]])
     """
+
+    stored_as = "gp_classifier"
 
     def __init__(
         self,

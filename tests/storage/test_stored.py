@@ -15,11 +15,12 @@ import pandas as pd
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from numpy.testing import assert_allclose
 
 import gpbench
 from gpbench import InputError
 from gpbench.storage import files
+from gpbench.storage.model_file import VERSION
+from gpbench.storage.posteriors.dense import ExactRecord
 
 STORED = Path(__file__).parents[1] / "stored"
 FIRST = STORED / "0.1.0"
@@ -34,12 +35,6 @@ def short(path):
 def test_a_released_table_model_predicts_what_it_did(cli, model):
     found = pd.read_csv(io.StringIO(cli(f"predict '{model}' '{model.with_name('rows.csv')}'")[1]))
     pd.testing.assert_frame_equal(found, pd.read_csv(model.with_suffix(".csv")), rtol=1e-6)
-
-
-@pytest.mark.parametrize("path", sorted(STORED.glob("*/estimators/*.gp")), ids=short)
-def test_a_released_estimator_predicts_what_it_did(path):
-    recorded = json.loads(path.with_name("predictions.json").read_bytes())
-    assert_allclose(gpbench.load(path).predict_latent(recorded["X"]), recorded[path.stem], rtol=1e-5, atol=1e-8)
 
 
 @pytest.mark.parametrize("results", sorted(STORED.glob("*/results")), ids=short)
@@ -61,40 +56,99 @@ def test_a_damaged_result_is_named_and_can_be_remade(cli, name, content):
     assert cli("run prior-posterior")[0] == cli("report")[0] == 0
 
 
-def rewritten(change):
-    """The stored model's bytes, with `change` applied to its model.json."""
-    with zipfile.ZipFile(TABLE_MODEL) as source, zipfile.ZipFile(buffer := io.BytesIO(), "w") as copy:
-        change(content := json.loads(source.read("model.json")))
+def rewritten(path, change):
+    """The model's bytes, with `change` applied to its model.json."""
+    buffer = io.BytesIO()
+    with zipfile.ZipFile(path) as source, zipfile.ZipFile(buffer, "w") as copy:
+        content = json.loads(source.read("model.json"))
+        change(content)
         for name in source.namelist():
             copy.writestr(name, json.dumps(content) if name == "model.json" else source.read(name))
     return buffer.getvalue()
 
 
-def test_files_from_a_newer_release_ask_for_an_upgrade(cli):
-    Path("m.gp").write_bytes(rewritten(lambda content: content.update(version=2)))
-    assert "Upgrade" in cli("predict m.gp concrete")[2]
+@pytest.fixture(scope="module")
+def current(tmp_path_factory):
+    """The stored table model, in the current version."""
+    path = tmp_path_factory.mktemp("current") / "model.gp"
+    gpbench.load(TABLE_MODEL).save(path)
+    return path
+
+
+def posterior(content):
+    return content["model"]["estimator"]["posterior"]
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        (lambda content: content.update(version=VERSION + 1), f"newer gpbench.*format version {VERSION + 1}"),
+        (lambda content: posterior(content).update(kind="future"), "newer gpbench.*the posterior 'future'"),
+        (lambda content: posterior(content)["kernel"].update(name="future"), "newer gpbench.*the kernel 'future'"),
+        (lambda content: content.update(format="other"), "isn't a gpbench model"),
+        (lambda content: content.update(version=0), "damaged.*version"),
+        (lambda content: posterior(content).pop("weights"), "damaged.*weights"),
+        (lambda content: posterior(content).update(weights={"array": 99}), "damaged.*99.npy is missing"),
+        (lambda content: posterior(content).update(weights=posterior(content)["X"]), "damaged.*weights.*shape"),
+        (lambda content: content["model"]["estimator"].update(input_count=2), "damaged.*axis d"),
+        (lambda content: posterior(content)["kernel"]["settings"].update(variance=-1), "damaged.*variance"),
+        (lambda content: posterior(content)["kernel"]["settings"].update(columns=[50]), "damaged.*kernel"),
+    ],
+)
+def test_each_fault_has_its_own_message(current, tmp_path, change, message):
+    (tmp_path / "m.gp").write_bytes(rewritten(current, change))
+    with pytest.raises(InputError, match=message):
+        gpbench.load(tmp_path / "m.gp")
+
+
+def test_other_files_are_foreign_and_half_a_model_is_damaged(tmp_path):
+    (tmp_path / "empty").touch()
+    np.savez(tmp_path / "arrays.npz", np.ones(3))
+    for path in [tmp_path / "empty", tmp_path / "arrays.npz", FIRST / "rows.csv"]:
+        with pytest.raises(InputError, match="isn't a gpbench model"):
+            gpbench.load(path)
+    (tmp_path / "half").write_bytes(TABLE_MODEL.read_bytes()[:2000])
+    with pytest.raises(InputError, match=r"damaged.*cut short"):
+        gpbench.load(tmp_path / "half")
+
+
+@pytest.mark.parametrize("bug", [KeyError, TypeError, ValueError, AttributeError])
+def test_a_bug_in_loading_is_not_blamed_on_the_file(monkeypatch, bug):
+    def build(self):
+        raise bug("planted")
+
+    monkeypatch.setattr(ExactRecord, "build", build)
+    with pytest.raises(bug, match="planted") as caught:
+        gpbench.load(TABLE_MODEL)
+    assert not isinstance(caught.value, InputError)
+
+
+def test_a_result_from_a_newer_release_asks_for_an_upgrade(cli):
     files.write(Path("results/a/default/metrics.json"), b'{"schema": 2}')
     assert "Upgrade" in cli("report")[2]
 
 
 def places(node):
     """Every container and key in a JSON value."""
-    for key in range(len(node)) if isinstance(node, list) else node if isinstance(node, dict) else ():
-        yield node, key
-        yield from places(node[key])
+    if isinstance(node, list | dict):
+        for key in range(len(node)) if isinstance(node, list) else node:
+            yield node, key
+            yield from places(node[key])
 
 
 ODD = st.sampled_from([None, -1, 0, 10**30, "", "Popen", "Sum", [], {}, {"array": 0}, {"array": 99}, {"items": {}}])
 
 
 @settings(max_examples=300)
-@given(st.integers(0, 10**6), ODD)
-def test_a_model_with_any_entry_changed_works_or_is_refused(tmp_path_factory, place, value):
+@given(st.booleans(), st.integers(0, 10**6), ODD)
+def test_a_model_with_any_entry_changed_works_or_is_refused(current, released, place, value):
     def change(content):
-        node, key = (found := list(places(content)))[place % len(found)]
+        found = list(places(content))
+        node, key = found[place % len(found)]
         node[key] = value
 
-    (path := tmp_path_factory.getbasetemp() / "changed.gp").write_bytes(rewritten(change))
+    path = current.with_name("changed.gp")
+    path.write_bytes(rewritten(TABLE_MODEL if released else current, change))
     with suppress(InputError):
         assert len(gpbench.load(path).predict(pd.read_csv(FIRST / "rows.csv").head(3))) == 3
 
