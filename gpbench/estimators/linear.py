@@ -1,92 +1,236 @@
 """The linear baselines. They standardise the columns, so that units don't matter."""
 
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
-from scipy import stats
+from numpy.typing import ArrayLike
 
-from gpbench.core.inference.linear import bayesian_linear, bayesian_logistic, least_squares
+from gpbench.core.fitting.task import some_rows
+from gpbench.core.inference.linear import (
+    LinearPosterior,
+    SoftmaxLinearPosterior,
+    bayesian_linear,
+    bayesian_logistic,
+    least_squares,
+)
 from gpbench.core.likelihoods import Gaussian, Logit, Softmax
+from gpbench.core.likelihoods.distributions import Distribution, Student
 from gpbench.core.numerics.linalg import Array
 from gpbench.core.parameters import check_positive
 from gpbench.core.variational.linear import variational_softmax
-from gpbench.estimators.base import Classifier, Regressor, Standardising
-from gpbench.estimators.gp import some_rows
-from gpbench.scores import upper_share
+from gpbench.errors import InputError
+from gpbench.estimators.base import RandomState, Standardising, generator
+from gpbench.estimators.classifier import Classifier
+from gpbench.estimators.regressor import Regressor
+
+PRIOR_VARIANCES = (0.03, 0.3, 1.0, 3.0, 30.0)  # among which Laplace's evidence chooses
+TUNING_ROWS = 5000
 
 
 class LinearModel(Standardising):
-    def _training_data(self, X: Any, y: Any, **checks: Any) -> tuple[Array, Array]:
-        for name, value in self.get_params().items():
-            if name.endswith("_variance") and value is not None:
-                check_positive(name, value)
-        return super()._training_data(X, y, **checks)
+    """A model whose posterior is over an intercept and the coefficients of standardised inputs."""
+
+    posterior_: LinearPosterior | SoftmaxLinearPosterior
 
     @property
     def coef_(self) -> Array:
-        """In the data's units."""
+        """The coefficients in the data's units: (n_features,), or (n_classes, n_features) for three or more classes."""
         return self.posterior_.coefficients[..., 1:] / self.x_scale_
 
     @property
-    def intercept_(self) -> Any:
-        return getattr(self, "y_offset_", 0.0) + self.posterior_.coefficients[..., 0] - self.coef_ @ self.x_offset_
+    def intercept_(self) -> Array | float:
+        """The function's value where every input is zero: one number, or (n_classes,) for three or more classes."""
+        return self.posterior_.coefficients[..., 0] - self.coef_ @ self.x_offset_
 
 
-class LeastSquares(Regressor, LinearModel):
-    """Ordinary least squares, with its classical standard errors, and Student's t for intervals and densities."""
+class LinearRegressor(Regressor, LinearModel):
+    """A linear model of the target less its mean."""
 
-    def fit(self, X: Any, y: Any) -> Self:
-        X, y, _ = self._regression_data(X, y)
-        posterior = least_squares(self._standardised(X), y)
-        self.degrees_of_freedom_ = max(len(y) - len(posterior.root), 1)
+    @property
+    def intercept_(self) -> Array | float:
+        """The prediction where every input is zero."""
+        return self.y_offset_ + super().intercept_
+
+
+class LeastSquares(LinearRegressor):
+    """Ordinary least squares, with its classical prediction intervals.
+
+    The noise is estimated, so the line and new observations follow Student's t. Every sd, covariance, interval,
+    density and draw is that distribution's. With ν degrees of freedom, an sd is √(ν / (ν - 2)) times the classical
+    standard error, and is infinite if ν is 1 or 2. Redundant columns are allowed, and share their coefficient.
+
+    Attributes
+    ----------
+    coef_ : array of shape (n_features,)
+        The coefficients, in the data's units.
+    intercept_ : float
+        The prediction where every input is zero.
+    noise_variance_ : float
+        The unbiased estimate of the noise's variance.
+    degrees_of_freedom_ : int
+        The number of rows less the number of independent coefficients, and at least 1.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from gpbench import LeastSquares
+    >>> X = np.arange(6.0).reshape(-1, 1)
+    >>> model = LeastSquares().fit(X, [1.1, 2.9, 5.0, 7.0, 8.9, 11.1])
+    >>> model.coef_.round(2), model.degrees_of_freedom_
+    (array([2.]), 4)
+    >>> lower, upper = model.predict_distribution([[6.0]]).interval(0.95)
+    """
+
+    likelihood_: Gaussian
+
+    def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
+        """Fit the line to inputs X (n_samples, n_features) and targets y (n_samples,), and return the model."""
+        inputs, targets, _ = self._regression_data(X, y)
+        posterior = least_squares(self._standardised(inputs), targets)
+        rank = len(posterior.root)
+        self.degrees_of_freedom_ = max(len(targets) - rank, 1)
         self._keep(posterior, Gaussian(posterior.noise_variance))
         return self
 
-    def log_density(self, X: Any, y: Any) -> Array:
-        return stats.t.logpdf(np.ravel(y), self.degrees_of_freedom_, *self.predict(X, return_std=True))
+    def predict_latent(self, X: ArrayLike) -> tuple[Array, Array]:
+        """The line's mean and variance at each row, without the noise."""
+        mean, squared_error = super().predict_latent(X)
+        return mean, Student(self.degrees_of_freedom_, mean, np.sqrt(squared_error)).var()
 
-    def predict_summary(self, X: Any, level: float = 0.95) -> tuple[Array, Array, Array, Array]:
-        mean, sd = self.predict(X, return_std=True)
-        reach = sd * stats.t.ppf(upper_share(level), self.degrees_of_freedom_)
-        return mean, sd, mean - reach, mean + reach
+    def sample_latent(self, X: ArrayLike, n_samples: int = 1, random_state: RandomState = 0) -> Array:
+        """Draws of the line, (rows, n_samples) as in scikit-learn."""
+        inputs = self._inputs(X)
+        rng = generator(random_state)
+        normal_draws = self.posterior_.sample(inputs, n_samples, rng)
+        return self.y_offset_ + self._as_student(normal_draws, inputs, rng).T
+
+    def _predictive(self, inputs: Array) -> Distribution:
+        mean, variance = self.posterior_.predict(inputs)
+        return Student(self.degrees_of_freedom_, mean, np.sqrt(variance + self.likelihood_.noise_variance))
+
+    def _covariance(self, inputs: Array) -> Array:
+        degrees = self.degrees_of_freedom_
+        if degrees <= 2:
+            raise InputError(f"With {degrees} degrees of freedom, the covariance is infinite. Fit to more rows.")
+        return super()._covariance(inputs) * degrees / (degrees - 2)
+
+    def _draw(self, inputs: Array, count: int, rng: np.random.Generator) -> Array:
+        return self._as_student(super()._draw(inputs, count, rng), inputs, rng)
+
+    def _as_student(self, normal_draws: Array, inputs: Array, rng: np.random.Generator) -> Array:
+        """Normal draws (count, rows) become a multivariate t's, when each is stretched by its own noise level."""
+        mean = self.posterior_.predict_mean(inputs)
+        degrees = self.degrees_of_freedom_
+        stretch = np.sqrt(degrees / rng.chisquare(degrees, (len(normal_draws), 1)))
+        return mean + stretch * (normal_draws - mean)
 
 
-class BayesianLinearRegression(Regressor, LinearModel):
-    """The prior on the standardised weights is N(0, prior_variance · I). Variances left None maximise the evidence."""
+class BayesianLinearRegression(LinearRegressor):
+    """Linear regression with a normal prior on the coefficients, and normal noise.
+
+    Parameters
+    ----------
+    prior_variance : float or None, default None
+        The prior variance of the intercept and of each standardised input's coefficient, in the target's units
+        squared. None maximises the evidence.
+    noise_variance : float or None, default None
+        The noise's variance, which stays as given. None maximises the evidence.
+
+    Attributes
+    ----------
+    coef_ : array of shape (n_features,)
+        The coefficients' posterior means, in the data's units.
+    intercept_ : float
+        The prediction where every input is zero.
+    noise_variance_ : float
+        The noise's variance, as given or learned.
+    log_evidence_ : float
+        The log marginal likelihood of the training targets.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from gpbench import BayesianLinearRegression
+    >>> X = np.arange(6.0).reshape(-1, 1)
+    >>> model = BayesianLinearRegression().fit(X, [1.1, 2.9, 5.0, 7.0, 8.9, 11.1])
+    >>> mean, sd = model.predict([[6.0]], return_std=True)
+    >>> mean.round(1)
+    array([13.])
+    """
 
     def __init__(self, prior_variance: float | None = None, noise_variance: float | None = None) -> None:
         self.prior_variance = prior_variance
         self.noise_variance = noise_variance
 
-    def fit(self, X: Any, y: Any) -> Self:
-        X, y, _ = self._regression_data(X, y)
-        posterior = bayesian_linear(self._standardised(X), y, self.prior_variance, self.noise_variance)
+    def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
+        """Condition on inputs X (n_samples, n_features) and targets y (n_samples,), and return the model."""
+        _check_variance("prior_variance", self.prior_variance)
+        _check_variance("noise_variance", self.noise_variance)
+        inputs, targets, _ = self._regression_data(X, y)
+        posterior = bayesian_linear(self._standardised(inputs), targets, self.prior_variance, self.noise_variance)
         self._keep(posterior, Gaussian(posterior.noise_variance))
         return self
 
 
 class BayesianLogisticRegression(Classifier, LinearModel):
-    """Logistic or softmax regression. A `prior_variance` of None follows the evidence.
+    """Logistic regression, or softmax regression for three or more classes, with a normal prior on the coefficients.
 
-    "auto" is Laplace for two classes, and variational for more, where `method="laplace"` can be far too timid.
+    Parameters
+    ----------
+    prior_variance : float or None, default None
+        The prior variance of the intercept and of each standardised input's coefficient. None follows the evidence.
+    method : {"auto", "laplace"}, default "auto"
+        "auto" is Laplace's approximation for two classes, and a variational one for more, where Laplace's
+        probabilities can be far too timid.
+
+    Attributes
+    ----------
+    classes_ : array of shape (n_classes,)
+        The labels, in the order of `predict_proba`'s columns.
+    coef_ : array of shape (n_features,), or (n_classes, n_features) for three or more classes
+        The coefficients of the log odds or the logits, in the data's units.
+    intercept_ : float, or array of shape (n_classes,) for three or more classes
+        The log odds or the logits where every input is zero.
+    log_evidence_ : float
+        Laplace's estimate of the log marginal likelihood, or the variational bound on it.
+    converged_ : bool
+        Whether the fit met its stopping rule.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from gpbench import BayesianLogisticRegression
+    >>> X = np.linspace(-2, 2, 20).reshape(-1, 1)
+    >>> model = BayesianLogisticRegression().fit(X, X[:, 0] > 0)
+    >>> model.predict([[-1.0], [1.0]])
+    array([False,  True])
     """
 
     def __init__(self, prior_variance: float | None = None, method: str = "auto") -> None:
         self.prior_variance = prior_variance
         self.method = method
 
-    def fit(self, X: Any, y: Any) -> Self:
-        X, y = self._classification_data(X, y)
-        X, likelihood = self._standardised(X), Logit() if len(self.classes_) == 2 else Softmax(len(self.classes_))
-        variance = self.prior_variance
-        if self._choice("method", ["auto", "laplace"]) == "auto" and len(self.classes_) > 2:
-            self._keep(variational_softmax(likelihood, X, y, variance), likelihood)
-            return self
-        if variance is None:
-            rows = some_rows(y, 5000, np.random.default_rng(0))
-            variance = max(
-                (0.03, 0.3, 1.0, 3.0, 30.0),
-                key=lambda v: bayesian_logistic(likelihood, X[rows], y[rows], v).log_evidence,
-            )
-        self._keep(bayesian_logistic(likelihood, X, y, variance), likelihood)
+    def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
+        """Condition on inputs X (n_samples, n_features) and labels y (n_samples,), and return the model."""
+        _check_variance("prior_variance", self.prior_variance)
+        method = self._choice("method", ["auto", "laplace"])
+        inputs, labels = self._classification_data(X, y)
+        inputs = self._standardised(inputs)
+        likelihood = Logit() if len(self.classes_) == 2 else Softmax(len(self.classes_))
+        if method == "auto" and isinstance(likelihood, Softmax):
+            self._keep(variational_softmax(likelihood, inputs, labels, self.prior_variance), likelihood)
+        else:
+            variance = self.prior_variance or _likeliest_prior_variance(likelihood, inputs, labels)
+            self._keep(bayesian_logistic(likelihood, inputs, labels, variance), likelihood)
         return self
+
+
+def _check_variance(name: str, value: float | None) -> None:
+    if value is not None:
+        check_positive(name, value)
+
+
+def _likeliest_prior_variance(likelihood: Logit | Softmax, X: Array, y: Array) -> float:
+    rows = some_rows(y, TUNING_ROWS, np.random.default_rng(0))
+    evidences = [bayesian_logistic(likelihood, X[rows], y[rows], variance).log_evidence for variance in PRIOR_VARIANCES]
+    return PRIOR_VARIANCES[np.argmax(evidences)]

@@ -125,12 +125,11 @@ def bayesian_logistic(
     features = sd * design(X)
     multiclass = isinstance(likelihood, Softmax)
     prior = SoftmaxFeaturePrior(features) if multiclass else FeaturePrior(features)
-    shape = (int(y.max()) + 1,) if multiclass else ()
     solution = laplace_sites(prior, likelihood, y[None])
     fitted = prior.condition(solution.sites)
     posterior_type = SoftmaxLinearPosterior if multiclass else LinearPosterior
     return posterior_type(
-        coefficients=sd * fitted.coefficients[0].reshape(*shape, -1),
+        coefficients=sd * fitted.coefficients[0].reshape(*likelihood.latent_shape, -1),
         root=sd * stacks.invert_lower(fitted.chol)[..., 0],
         prior_variance=prior_variance,
         log_evidence=float(laplace_evidence(likelihood, y[None], fitted)[0]),

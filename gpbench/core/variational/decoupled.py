@@ -12,7 +12,7 @@ import numpy as np
 
 from gpbench.core.inference.posterior import Projection
 from gpbench.core.kernels import Gradient
-from gpbench.core.likelihoods import Gaussian
+from gpbench.core.likelihoods import Likelihood
 from gpbench.core.numerics.linalg import Array, blocks, dot
 from gpbench.core.variational.features import Backward, Features, unbounded
 from gpbench.core.variational.inducing import Inducing
@@ -121,7 +121,7 @@ class DecoupledPosterior(SparsePosterior):
         return sparse._replace(mean=sparse.mean + self.mapping.extra_mean(X))
 
 
-def decoupled_posterior(trained: Trained[Decoupled, Gaussian]) -> DecoupledPosterior:
+def decoupled_posterior(trained: Trained[Decoupled, Likelihood]) -> DecoupledPosterior:
     """The posterior of a trained decoupled model, whose `log_evidence` is the bound."""
     inducing = trained.mapping.inducing
     return DecoupledPosterior(

@@ -9,7 +9,8 @@ import numpy as np
 from gpbench.core.kernels import Gradient, Kernel
 from gpbench.core.numerics import linalg
 from gpbench.core.numerics.linalg import Array, column_norms, dot, times_lower
-from gpbench.core.parameters import LogNormal, column_units
+from gpbench.core.parameters import LogNormal
+from gpbench.core.scales import column_units
 from gpbench.core.variational.features import Backward, Features, unbounded
 
 JITTER = 1e-8  # relative to the mean prior variance

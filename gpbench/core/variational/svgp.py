@@ -210,7 +210,7 @@ def train(
     """
     if isinstance(likelihood, Gaussian) and np.min(likelihood.variances) == 0:
         # The bound divides by the noise, so training has a little, though the model keeps none.
-        noisy = Gaussian(Fixed(np.maximum(likelihood.variances, LEAST_NOISE * variance)))
+        noisy = Gaussian(Fixed(LEAST_NOISE * variance), likelihood.known)
         found = train(mapping, noisy, X, y, schedule, rng, variance=variance, random_features=random_features)
         return Trained(found.mapping, found.weights, likelihood, found.bound, found.convergence)
 
