@@ -7,13 +7,17 @@ On Concrete, one split's 103 test rows can't rank the models: concrete-splits ru
 
 import numpy as np
 
-from gpbench import DeepGPRegressor, GPRegressor, plots
+from gpbench import plots
+from gpbench.estimators.base import Regressor
+from gpbench.estimators.variational import DeepGPRegressor
 from gpbench.experiments.base import Parameters, Result, option
-from gpbench.experiments.beyond.held_out import concrete_split, simulate
+from gpbench.experiments.beyond.held_out import Split, concrete_split, simulate, textbook_gp
 from gpbench.workers import Workers
 
 
 class Settings(Parameters):
+    """The deep GP's depth and training budget."""
+
     SMOKE = {"steps": 20}
 
     layers: int = option(2, "GP layers.", 1, 10)
@@ -21,13 +25,24 @@ class Settings(Parameters):
 
 
 def run(settings: Settings, workers: Workers) -> Result:
-    rng, grid = np.random.default_rng(settings.seed), np.linspace(-1.3, 1.3, 400)[:, None]
+    """Score both models on a step and on Concrete, and draw the step."""
+    rng = np.random.default_rng(settings.seed)
     step = simulate(np.sign, lambda n: rng.uniform(-1, 1, n), 200, 0.05, rng)
-    cases, (figure, axes) = {}, plots.panels(1, 2, size=(4.4, 3), sharey=True)
-    for case, data, inducing in (("step", step, 25), ("concrete", concrete_split(0), 100)):
-        deep = DeepGPRegressor(settings.layers, inducing, random_state=settings.seed, max_steps=settings.steps)
-        fits = {"gp": data.fit(GPRegressor()), "deep": data.fit(deep)}
-        cases[case] = {"models": {key: data.score(model) for key, model in fits.items()}}
-        for panel, (key, model) in zip(axes, fits.items() if data is step else ()):
-            data.draw(panel, plots.name(key), grid, model.predict_summary(grid))
+    concrete = concrete_split(0)
+    on_step = _fits(settings, step, inducing=25)
+    on_concrete = _fits(settings, concrete, inducing=100)
+    cases = {
+        "step": {"models": {key: step.score(model) for key, model in on_step.items()}},
+        "concrete": {"models": {key: concrete.score(model) for key, model in on_concrete.items()}},
+    }
+
+    grid = np.linspace(-1.3, 1.3, 400)[:, None]
+    figure, axes = plots.panels(1, 2, size=(4.4, 3), sharey=True)
+    for panel, (key, model) in zip(axes, on_step.items()):
+        step.draw(panel, plots.name(key), grid, model.predict_distribution(grid))
     return Result({"cases": cases}, {"step": plots.legend(figure)})
+
+
+def _fits(settings: Settings, data: Split, inducing: int) -> dict[str, Regressor]:
+    deep = DeepGPRegressor(settings.layers, inducing, random_state=settings.seed, max_steps=settings.steps)
+    return {"gp": data.fit(textbook_gp(data)), "deep": data.fit(deep)}

@@ -2,56 +2,81 @@
 
 import warnings
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 from matplotlib.axes import Axes
 
 from gpbench import datasets, plots, scores
+from gpbench.core.kernels import Matern
+from gpbench.core.likelihoods.distributions import Distribution
 from gpbench.core.numerics.linalg import Array
+from gpbench.estimators.base import Regressor
+from gpbench.estimators.gp import GPRegressor
+
+Model = TypeVar("Model", bound=Regressor)
+Scores = dict[str, float]
+
+TEST_ROWS = 2000  # of simulated data
+CONCRETE_TRAINING_ROWS = 927  # of 1,030
 
 
 class Split(NamedTuple):
+    """Rows to train on, and rows to test on."""
+
     X: Array
     y: Array
     X_test: Array
     y_test: Array
 
-    def fit(self, model: Any) -> Any:
+    def fit(self, model: Model) -> Model:
+        """Fit the model to the training rows, quietly."""
         with warnings.catch_warnings(action="ignore"):  # `score` reports whether it converged
             return model.set_params(verbose=False).fit(self.X, self.y)
 
-    def score(self, model: Any) -> dict[str, Any]:
-        summary, density = model.predict_summary(self.X_test), model.log_density(self.X_test, self.y_test)
-        return scores.intervals(self.y_test, summary, density) | {"converged": model.converged_}
+    def score(self, model: Regressor) -> Scores:
+        """A fitted model's scores on the test rows."""
+        predicted = model.predict_distribution(self.X_test)
+        return scores.regression(self.y_test, predicted) | {"converged": model.converged_}
 
-    def draw(self, axes: Axes, title: str, grid: Array, summary: Any) -> None:
-        """`summary` is a mean, sd and interval at the grid."""
-        mean, _, lower, upper = summary
-        axes.fill_between(grid[:, 0], lower, upper, color=plots.BLUE, alpha=0.2, linewidth=0, label="95% interval")
-        axes.plot(grid, mean, "-", color=plots.BLUE, label="mean", zorder=4)
+    def draw(self, axes: Axes, title: str, grid: Array, predicted: Distribution) -> None:
+        """Draw the training rows, under a prediction at the grid (m, 1)."""
+        lower, upper = predicted.interval(0.95)
+        plots.shade(axes, grid, lower, upper, label="95% interval")
+        axes.plot(grid, predicted.mean(), "-", color=plots.BLUE, label="mean", zorder=4)
         plots.points(axes, self.X, self.y)
         axes.set(title=title, xlabel="x", ylabel="y")
 
 
+def textbook_gp(data: Split) -> GPRegressor:
+    """The baseline: Matérn 3/2 with one ℓ per input and constant normal noise, at the evidence's peak."""
+    kernel = Matern(1.5, ard=True) if data.X.shape[1] > 1 else Matern(1.5, units="sd")
+    return GPRegressor(kernel, likelihood="gaussian", hyperparameters="evidence")
+
+
 def simulate(
-    function: Callable[[Array], Array], inputs: Callable[[int], Array], rows: int, sd: float, rng: Any
+    function: Callable[[Array], Array], inputs: Callable[[int], Array], rows: int, sd: float, rng: np.random.Generator
 ) -> Split:
-    """`rows` to train on, and 2,000 more from the same source to test on."""
-    x = inputs(rows + 2000)
+    """Noisy values of a function of one input: `rows` to train on, and more from the same source to test on."""
+    x = inputs(rows + TEST_ROWS)
     y = function(x) + sd * rng.standard_normal(len(x))
     return Split(x[:rows, None], y[:rows], x[rows:, None], y[rows:])
 
 
 def with_a_gap(rows: int, rng: np.random.Generator) -> Split:
     """A smooth function, seen on [-3, -1] and [1, 3]."""
-    return simulate(
-        lambda x: np.sin(2 * x) + x / 3, lambda n: rng.choice([-1, 1], n) * rng.uniform(1, 3, n), rows, 0.15, rng
-    )
+
+    def inputs(count: int) -> Array:
+        return rng.choice([-1, 1], count) * rng.uniform(1, 3, count)
+
+    return simulate(lambda x: np.sin(2 * x) + x / 3, inputs, rows, 0.15, rng)
 
 
 def concrete_split(index: int) -> Split:
-    """One of the literature's 20 standard splits: 927 rows to train on, and 103 to test on."""
-    (X, y), stream = datasets.arrays(datasets.load("concrete")), np.random.RandomState(1)
-    train, test = np.split([stream.permutation(len(y)) for _ in range(index + 1)][-1], [927])
+    """One of the literature's 20 standard splits, which are successive permutations from one seeded generator."""
+    X, y = datasets.arrays(datasets.load("concrete"))
+    stream = np.random.RandomState(1)
+    for _ in range(index + 1):
+        order = stream.permutation(len(y))
+    train, test = np.split(order, [CONCRETE_TRAINING_ROWS])
     return Split(X[train], y[train], X[test], y[test])

@@ -4,19 +4,27 @@ Each pair of panels changes one of them. The last figure splits the log evidence
 in complexity and more in fit, and the evidence peaks between.
 """
 
+from dataclasses import dataclass, replace
+
 import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
 
 from gpbench import plots
-from gpbench.core.inference.exact import exact
+from gpbench.core.inference.exact import ExactPosterior, exact
 from gpbench.core.kernels import SquaredExponential
 from gpbench.core.likelihoods import Gaussian
+from gpbench.core.numerics.linalg import Array
 from gpbench.experiments.base import Parameters, Result, option, scale, seed_option
 from gpbench.workers import Workers
 
-PAIRS = {"fig09-lengthscale": (0, (0.5, 4)), "fig10-signal-sd": (1, (0.5, 4)), "fig11-noise-sd": (2, (0, 1))}
+# Each figure's number, the hyperparameter that it changes, and the values in its two panels.
+PAIRS = [(9, "lengthscale", (0.5, 4)), (10, "signal_sd", (0.5, 4)), (11, "noise_sd", (0, 1))]
 
 
 class Settings(Parameters):
+    """The values from which each pair of panels departs."""
+
     seed: int = seed_option(42)
     points: int = option(10, "Training points.", 2, 1000)
     lengthscale: float = scale(1.0, "The base ℓ.")
@@ -24,33 +32,67 @@ class Settings(Parameters):
     noise_sd: float = scale(0.1, "The base σn.")
 
 
-def run(settings: Settings, workers: Workers) -> Result:
-    rng, figures, models = np.random.default_rng(settings.seed), {}, {}
-    x, grid = np.linspace(-4.5, 4.5, settings.points), np.linspace(-5, 5, 300)
-    for name, (changed, pair) in PAIRS.items():
-        figure, axes = plots.panels(1, 2, size=(4.2, 3), sharey=True)
-        for panel, value in zip(axes, pair):
-            values = [settings.lengthscale, settings.signal_sd, settings.noise_sd]
-            values[changed] = value
-            lengthscale, signal_sd, noise_sd = values
-            y = np.sin(x) + noise_sd * rng.standard_normal(len(x))
-            posterior = exact(SquaredExponential(lengthscale, signal_sd**2), Gaussian(noise_sd**2), x[:, None], y)
-            plots.band(panel, grid, *posterior.predict(grid))
-            plots.points(panel, x, y)
-            plots.guide(panel, grid, np.sin(grid), "sin x")
-            panel.set(title=f"ℓ = {lengthscale:g}, σf = {signal_sd:g}, σn = {noise_sd:g}", xlabel="x", ylabel="y")
-            models[f"{name[6:]}={value}"] = {"log_evidence": posterior.log_evidence} | posterior.evidence_terms()
-        figures[name] = plots.legend(figure)
+@dataclass(frozen=True)
+class Model:
+    """A GP with a squared exponential kernel, whose noise is also the data's."""
 
-    y, lengthscales = np.sin(x) + settings.noise_sd * rng.standard_normal(len(x)), np.geomspace(0.2, 5, 80)
-    noise = Gaussian(settings.noise_sd**2)
-    fits = [exact(SquaredExponential(each, settings.signal_sd**2), noise, x[:, None], y) for each in lengthscales]
-    figure, (axes,) = plots.panels(size=(6, 3.4))
+    lengthscale: float
+    signal_sd: float
+    noise_sd: float
+
+    def observe(self, x: Array, rng: np.random.Generator) -> Array:
+        """Noisy values of sin x."""
+        return np.sin(x) + self.noise_sd * rng.standard_normal(len(x))
+
+    def fit(self, x: Array, y: Array) -> ExactPosterior:
+        """The posterior at these hyperparameters."""
+        kernel = SquaredExponential(self.lengthscale, self.signal_sd**2)
+        return exact(kernel, Gaussian(self.noise_sd**2), x[:, None], y)
+
+    def __str__(self) -> str:
+        return f"ℓ = {self.lengthscale:g}, σf = {self.signal_sd:g}, σn = {self.noise_sd:g}"
+
+
+def run(settings: Settings, workers: Workers) -> Result:
+    """Draw figures 9 to 11, and the evidence's terms."""
+    rng = np.random.default_rng(settings.seed)
+    x = np.linspace(-4.5, 4.5, settings.points)
+    base = Model(settings.lengthscale, settings.signal_sd, settings.noise_sd)
+    models = {}
+    figures = {}
+    for number, changed, values in PAIRS:
+        name = changed.replace("_", "-")
+        figure, axes = plots.panels(1, 2, size=(4.2, 3), sharey=True)
+        for panel, value in zip(axes, values):
+            model = replace(base, **{changed: value})
+            y = model.observe(x, rng)
+            posterior = model.fit(x, y)
+            _draw_fit(panel, str(model), posterior, x, y)
+            models[f"{name}={value}"] = {"log_evidence": posterior.log_evidence} | posterior.evidence_terms()
+        figures[f"fig{number:02}-{name}"] = plots.legend(figure)
+    figures["evidence-terms"] = _evidence_figure(base, x, base.observe(x, rng))
+    return Result({"models": models}, figures)
+
+
+def _draw_fit(panel: Axes, title: str, posterior: ExactPosterior, x: Array, y: Array) -> None:
+    grid = np.linspace(-5, 5, 300)
+    plots.band(panel, grid, *posterior.predict(grid))
+    plots.points(panel, x, y)
+    plots.guide(panel, grid, np.sin(grid), "sin x")
+    panel.set(title=title, xlabel="x", ylabel="y")
+
+
+def _evidence_figure(base: Model, x: Array, y: Array) -> Figure:
+    lengthscales = np.geomspace(0.2, 5, 80)
+    fits = [replace(base, lengthscale=lengthscale).fit(x, y) for lengthscale in lengthscales]
     evidence = [fit.log_evidence for fit in fits]
+    terms = {term: [fit.evidence_terms()[term] for fit in fits] for term in ("fit", "complexity", "constant")}
+
+    figure, (axes,) = plots.panels(size=(6, 3.4))
     axes.plot(lengthscales, evidence, linewidth=2.2, label="log evidence")
-    for term in ("fit", "complexity", "constant"):
-        axes.plot(lengthscales, [fit.evidence_terms()[term] for fit in fits], label=term)
-    axes.set(xlabel="length-scale ℓ", ylabel="nats", ylim=(max(evidence) - 3 * len(x), None))
-    axes.set_ylim(top=max(fit.evidence_terms()["complexity"] for fit in fits) + 2)
+    for term, values in terms.items():
+        axes.plot(lengthscales, values, label=term)
+    # The fit plunges at long ℓ, and would flatten the other curves if all of it were shown.
+    axes.set(xlabel="length-scale ℓ", ylabel="nats", ylim=(max(evidence) - 3 * len(x), max(terms["complexity"]) + 2))
     plots.log_axis(axes.xaxis)
-    return Result({"models": models}, figures | {"evidence-terms": plots.legend(figure)})
+    return plots.legend(figure)

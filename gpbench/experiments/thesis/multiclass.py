@@ -6,11 +6,13 @@ probabilities are timid: compare the log losses.
 """
 
 import numpy as np
+from matplotlib.axes import Axes
 from matplotlib.colors import to_rgb
 
 from gpbench import plots, scores
-from gpbench.core.fitting.tuning import tune
+from gpbench.core.fitting.search import WarmStarted, tune
 from gpbench.core.inference.linear import bayesian_logistic
+from gpbench.core.inference.posterior import Posterior
 from gpbench.core.inference.softmax import softmax_laplace
 from gpbench.core.kernels import SquaredExponential
 from gpbench.core.likelihoods import Softmax
@@ -18,8 +20,14 @@ from gpbench.core.numerics.linalg import Array
 from gpbench.experiments.base import Parameters, Result, option, scale
 from gpbench.workers import Workers
 
+CLASSES = 3
+SOFTMAX = Softmax(CLASSES)
+TITLES = {"laplace": "GP", "laplace_tuned": "GP, evidence maximised", "logistic": "Softmax regression"}
+
 
 class Settings(Parameters):
+    """The data's size, and the kernel that is set by hand."""
+
     SMOKE = {"points": 30}
 
     points: int = option(150, "Training points.", 6, 1500)
@@ -27,42 +35,47 @@ class Settings(Parameters):
     variance: float = scale(9.0, "The untuned kernel's variance.")
 
 
+def run(settings: Settings, workers: Workers) -> Result:
+    """Fit the three models, score them on fresh points, and map their probabilities."""
+    rng = np.random.default_rng(settings.seed)
+    X, y = _spirals(settings.points, rng)
+    X_test, y_test = _spirals(900, rng)
+    given = SquaredExponential(settings.lengthscale, settings.variance)
+    tuned = tune(WarmStarted(softmax_laplace), SquaredExponential(), SOFTMAX, X, y).kernel
+    fits: dict[str, Posterior] = {
+        "laplace": softmax_laplace(given, SOFTMAX, X, y),
+        "laplace_tuned": softmax_laplace(tuned, SOFTMAX, X, y),
+        "logistic": bayesian_logistic(SOFTMAX, X, y, 1.0),
+    }
+
+    models = {}
+    figure, axes = plots.panels(1, 3, size=(3.6, 3.6))
+    for panel, (key, posterior) in zip(axes, fits.items()):
+        probabilities = SOFTMAX.probabilities(*posterior.predict(X_test))
+        models[key] = scores.classification(y_test, probabilities) | {"log_evidence": posterior.log_evidence}
+        _draw_probabilities(panel, posterior)
+        _draw_points(panel, X, y)
+        panel.set(title=f"{TITLES[key]}\naccuracy {models[key]['accuracy']:.1%}", xlabel="x₁", ylabel="x₂")
+    return Result({"models": models}, {"probabilities": plots.legend(figure)})
+
+
 def _spirals(count: int, rng: np.random.Generator) -> tuple[Array, Array]:
-    y, radius = np.arange(count) % 3, rng.uniform(0.1, 2, count)
-    angle = 2 * np.pi * y / 3 + 2 * radius + rng.normal(0, 0.45, count)
+    y = np.arange(count) % CLASSES
+    radius = rng.uniform(0.1, 2, count)
+    angle = 2 * np.pi * y / CLASSES + 2 * radius + rng.normal(0, 0.45, count)
     return radius[:, None] * np.column_stack([np.cos(angle), np.sin(angle)]), y
 
 
-def run(settings: Settings, workers: Workers) -> Result:
-    rng, softmax, models = np.random.default_rng(settings.seed), Softmax(), {}
-    (X, y), (X_test, y_test) = _spirals(settings.points, rng), _spirals(900, rng)
-    kernel = tune(softmax_laplace, SquaredExponential(), softmax, X, y).kernel
-    fits = {
-        "laplace": softmax_laplace(SquaredExponential(settings.lengthscale, settings.variance), softmax, X, y),
-        "laplace_tuned": softmax_laplace(kernel, softmax, X, y),
-        "logistic": bayesian_logistic(softmax, X, y, 1.0),
-    }
-    grid = np.stack(np.meshgrid(*[np.linspace(-3, 3, 60)] * 2), axis=-1).reshape(-1, 2)
-    colours = np.array([to_rgb(colour) for colour in plots.COLOURS[:3]])
-    figure, axes = plots.panels(1, 3, size=(3.6, 3.6))
-    for panel, title, (key, posterior) in zip(
-        axes, ["GP", "GP, evidence maximised", "Softmax regression"], fits.items()
-    ):
-        models[key] = scores.classification(y_test, softmax.probabilities(*posterior.predict(X_test)))
-        models[key]["log_evidence"] = posterior.log_evidence
-        mixed = 0.45 + 0.55 * softmax.probabilities(*posterior.predict(grid)) @ colours
-        panel.imshow(
-            mixed.reshape(60, 60, 3), extent=(-3, 3, -3, 3), origin="lower", interpolation="bilinear", aspect="auto"
-        )
-        for c, marker in enumerate("o^s"):
-            panel.scatter(
-                *X[y == c].T,
-                14,
-                plots.COLOURS[c],
-                marker=marker,
-                edgecolors="black",
-                linewidths=0.4,
-                label=f"class {c}",
-            )
-        panel.set(title=f"{title}\naccuracy {models[key]['accuracy']:.1%}", xlabel="x₁", ylabel="x₂")
-    return Result({"models": models}, {"probabilities": plots.legend(figure)})
+def _draw_probabilities(panel: Axes, posterior: Posterior) -> None:
+    side = np.linspace(-3, 3, 60)
+    grid = np.stack(np.meshgrid(side, side), axis=-1).reshape(-1, 2)
+    colours = np.array([to_rgb(colour) for colour in plots.COLOURS[:CLASSES]])
+    mixed = 0.45 + 0.55 * SOFTMAX.probabilities(*posterior.predict(grid)) @ colours  # paler than the points
+    image = mixed.reshape(len(side), len(side), 3)
+    panel.imshow(image, extent=(-3, 3, -3, 3), origin="lower", interpolation="bilinear", aspect="auto")
+
+
+def _draw_points(panel: Axes, X: Array, y: Array) -> None:
+    for label, (colour, marker) in enumerate(zip(plots.COLOURS, "o^s")):
+        x1, x2 = X[y == label].T
+        panel.scatter(x1, x2, 14, colour, marker=marker, edgecolors="black", linewidths=0.4, label=f"class {label}")

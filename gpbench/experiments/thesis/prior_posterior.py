@@ -15,6 +15,8 @@ from gpbench.workers import Workers
 
 
 class Settings(Parameters):
+    """The prior, and how many functions to draw."""
+
     seed: int = seed_option(42)
     lengthscale: float = scale(1.0, "The kernel's ℓ.")
     variance: float = scale(1.0, "The kernel's variance.")
@@ -22,17 +24,24 @@ class Settings(Parameters):
 
 
 def run(settings: Settings, workers: Workers) -> Result:
-    rng, kernel = np.random.default_rng(settings.seed), SquaredExponential(settings.lengthscale, settings.variance)
-    X, grid = np.array([[-4.0], [-1], [1], [3]]), np.linspace(-5, 5, 201)
-    y = np.sin(X[:, 0]) + 0.1 * rng.standard_normal(4)
+    """Draw figure 5."""
+    rng = np.random.default_rng(settings.seed)
+    X = np.array([[-4.0], [-1], [1], [3]])
+    y = np.sin(X[:, 0]) + 0.1 * rng.standard_normal(len(X))
+    kernel = SquaredExponential(settings.lengthscale, settings.variance)
     posterior = exact(kernel, Gaussian(0.0), X, y)
+
+    grid = np.linspace(-5, 5, 201)
+    moments = {"Prior": (np.zeros(len(grid)), kernel(grid)), "Posterior": posterior.predict_joint(grid)}
     figure, axes = plots.panels(1, 2, size=(4.2, 3), sharey=True)
-    moments = {"Prior": (0 * grid, kernel(grid)), "Posterior": posterior.predict_joint(grid)}
     for panel, (title, (mean, covariance)) in zip(axes, moments.items()):
         plots.band(panel, grid, mean, covariance.diagonal())
-        lines = panel.plot(grid, draw(mean, covariance, settings.draws, rng).T, "--", color=plots.ORANGE, linewidth=0.9)
+        functions = draw(mean, covariance, settings.draws, rng)
+        lines = panel.plot(grid, functions.T, "--", color=plots.ORANGE, linewidth=0.9)
         lines[0].set_label("draws")
         panel.set(title=title, xlabel="x", ylabel="f(x)")
     plots.points(axes[1], X, y)
-    metrics = {"log_evidence": posterior.log_evidence, "variance_mean": posterior.predict(grid)[1].mean()}
+
+    _, variance = posterior.predict(grid)
+    metrics = {"log_evidence": posterior.log_evidence, "variance_mean": variance.mean()}
     return Result({"models": {"gp": metrics}}, {"fig05-prior-posterior": plots.legend(figure)})

@@ -6,106 +6,183 @@ figure, our addition, learns the hyperparameters. Scores use fresh points, or le
 """
 
 from collections.abc import Callable
-from typing import Any
+from dataclasses import dataclass
 
 import numpy as np
 from matplotlib.figure import Figure
 
 from gpbench import datasets, plots, scores
-from gpbench.core.fitting.tuning import tune
+from gpbench.core.fitting.search import tune
 from gpbench.core.inference.exact import exact
 from gpbench.core.inference.linear import bayesian_linear, least_squares
+from gpbench.core.inference.posterior import Posterior
 from gpbench.core.kernels import Kernel, Linear, SquaredExponential
 from gpbench.core.likelihoods import Gaussian
+from gpbench.core.likelihoods.distributions import Distribution, Normal
 from gpbench.core.numerics.linalg import Array
 from gpbench.experiments.base import Parameters, Result, scale
 from gpbench.workers import Workers
 
-Recipes = dict[str, Callable[[Array, Array], tuple[Any, float]]]  # from data to a posterior and its noise variance
+Function = Callable[[Array], Array]
+
+MODELS = ("least_squares", "linear", "gp")
+FRESH_POINTS = 1000
 
 
 class Settings(Parameters):
+    """The hyperparameters that the thesis sets by hand."""
+
     sine_lengthscale: float = scale(0.2, "The GP's ℓ on the sine.")
     advertising_lengthscale: float = scale(30.0, "The GP's ℓ on Advertising, in thousands of dollars.")
     advertising_noise_sd: float = scale(1.0, "The noise's sd on Advertising, in thousands of units.")
 
 
-def _recipes(kernel: Kernel, noise: float, prior: float = 1.0, linear_noise: float | None = None) -> Recipes:
-    return {
-        "least_squares": lambda X, y: (fit := least_squares(X, y), fit.noise_variance),
-        "linear": lambda X, y: (fit := bayesian_linear(X, y, prior, linear_noise or noise), fit.noise_variance),
-        "gp": lambda X, y: (exact(kernel, Gaussian(noise), X, y), noise),
-    }
+@dataclass(frozen=True)
+class Models:
+    """The three models' hyperparameters on one data set. Least squares has none."""
+
+    kernel: Kernel
+    gp_noise_variance: float
+    linear_noise_variance: float
+    linear_prior_variance: float = 1.0
+
+    def fit(self, key: str, X: Array, y: Array) -> tuple[Posterior, Gaussian]:
+        """One model's posterior and noise."""
+        if key == "gp":
+            noise = Gaussian(self.gp_noise_variance)
+            return exact(self.kernel, noise, X, y), noise
+        if key == "linear":
+            line = bayesian_linear(X, y, self.linear_prior_variance, self.linear_noise_variance)
+        else:
+            line = least_squares(X, y)
+        return line, Gaussian(line.noise_variance)
+
+    def predict(self, key: str, X: Array, y: Array, X_test: Array) -> Distribution:
+        """One model's distribution for new observations."""
+        posterior, noise = self.fit(key, X, y)
+        return noise.predictive(*posterior.predict(X_test))
+
+    def leave_one_out(self, key: str, X: Array, y: Array) -> Distribution:
+        """One model's distribution for each target, given the others."""
+        rows = [self.predict(key, np.delete(X, i, axis=0), np.delete(y, i), X[[i]]) for i in range(len(y))]
+        return Normal(np.concatenate([row.mean() for row in rows]), np.concatenate([row.var() for row in rows]))
 
 
-def _predict(fit: tuple[Any, float], X: Array) -> Array:
-    mean, variance = fit[0].predict(X)
-    return np.array([mean, variance + fit[1]])
+@dataclass(frozen=True)
+class Case:
+    """The three models on one data set: their figure, and their predictions of unseen targets y."""
 
+    figure: Figure
+    y: Array
+    predictions: dict[str, Distribution]
 
-def _figure(recipes: Recipes, X: Array, y: Array, grid: Array, truth: Any = None, **labels: str) -> Figure:
-    figure, axes = plots.panels(1, 3, sharey=True)
-    for panel, (key, recipe) in zip(axes, recipes.items()):
-        mean, variance = recipe(X, y)[0].predict(grid)
-        plots.band(panel, grid, mean, variance * (key != "least_squares"))
-        plots.points(panel, X, y)
-        if truth:
-            plots.guide(panel, grid, truth(grid), "truth")
-        panel.set(**{"title": plots.name(key), "xlabel": "x", "ylabel": "y"} | labels)
-    return plots.legend(figure)
+    def scores(self) -> dict[str, dict[str, float]]:
+        """Each model's scores."""
+        return {key: scores.regression(self.y, predicted) for key, predicted in self.predictions.items()}
+
+    def errors(self, *keys: str) -> list[Array]:
+        """The named models' errors, row by row."""
+        return [self.y - self.predictions[key].mean() for key in keys]
 
 
 def run(settings: Settings, workers: Workers) -> Result:
-    rng, figures, cases, errors = np.random.default_rng(settings.seed), {}, {}, {}
-
-    def record(case: str, y: Array, predictions: dict[str, Array]) -> None:
-        cases[case] = {"models": {key: scores.regression(y, *moments) for key, moments in predictions.items()}}
-        errors[case] = [y - mean for mean, _ in predictions.values()]
-
-    def line(x: Array) -> Array:
-        return 0.5 + 2 * x
-
-    def sine(x: Array) -> Array:
-        return np.sin(2 * np.pi * x)
-
-    sine_kernel, sine_noise = SquaredExponential(settings.sine_lengthscale, 1.0), np.random.RandomState(settings.seed)
-    for name, truth, x, noise, sd, kernel, span, shown in (
-        ("fig06-linear", line, rng.uniform(-5, 5, 30), rng, 0.5, Linear(1.0, 1.0), (-5, 5), (-6, 6)),
-        ("fig07-sine", sine, np.linspace(0, 1, 25), sine_noise, 0.1, sine_kernel, (0, 1), (-0.2, 1.2)),
-    ):
-        X, y, recipes = x[:, None], truth(x) + noise.normal(0, sd, len(x)), _recipes(kernel, sd**2)
-        fresh = rng.uniform(span[0], span[1], 1000)
-        predictions = {key: _predict(recipe(X, y), fresh) for key, recipe in recipes.items()}
-        record(name[6:], truth(fresh) + rng.normal(0, sd, 1000), predictions)
-        figures[name] = _figure(recipes, X, y, np.linspace(shown[0], shown[1], 200), truth)
+    """Draw figures 6 to 8, and compare the models' errors."""
+    rng = np.random.default_rng(settings.seed)
+    line = _line_case(rng)
+    sine = _sine_case(settings, rng)
 
     X, y = datasets.arrays(datasets.load("advertising")[["tv", "sales"]])
-    kernel, likelihood, _ = tune(exact, SquaredExponential(), Gaussian(), X, y, float(np.mean(y**2)))
-    learned = bayesian_linear(X, y, None, None)
-    given = _recipes(SquaredExponential(settings.advertising_lengthscale, 10.0), settings.advertising_noise_sd**2)
-    tuned = _recipes(kernel, likelihood.noise_variance, learned.prior_variance, learned.noise_variance)
-    labels = {"xlabel": "TV budget (thousands of dollars)", "ylabel": "sales (thousands of units)"}
-    for name, recipes in {"fig08-advertising": given, "advertising-learned": tuned}.items():
-        left_out = {
-            key: np.hstack([_predict(recipe(np.delete(X, i, 0), np.delete(y, i)), X[[i]]) for i in range(len(y))])
-            for key, recipe in recipes.items()
-        }
-        record(name.removeprefix("fig08-"), y, left_out)
-        figures[name] = _figure(recipes, X, y, np.linspace(0, 300, 200), **labels)
-    figures["advertising-learned"].suptitle("With learned hyperparameters (our addition)")
-    fit = least_squares(X, y)
-    line_fit = dict(zip(["intercept", "slope", "noise_sd"], [*fit.coefficients, np.sqrt(fit.noise_variance)]))
-    cases["advertising"]["models"]["least_squares"] |= line_fit
+    noise_variance = settings.advertising_noise_sd**2
+    given = Models(SquaredExponential(settings.advertising_lengthscale, 10.0), noise_variance, noise_variance)
+    advertising = _advertising_case(given, X, y)
+    learned = _advertising_case(_learned_models(X, y), X, y)
+    learned.figure.suptitle("With learned hyperparameters (our addition)")
 
-    def spread(*each: Array) -> Array:
-        return np.max(scores.rmse(np.array(each)), axis=0) / np.min(scores.rmse(np.array(each)), axis=0)
-
-    def last_to_best(*each: Array) -> Array:
-        return scores.rmse(each[-1]) / np.min(scores.rmse(np.array(each[:-1])), axis=0)
-
+    named = {"linear": line, "sine": sine, "advertising": advertising, "advertising-learned": learned}
+    cases = {name: {"models": case.scores()} for name, case in named.items()}
+    cases["advertising"]["models"]["least_squares"] |= _fitted_line(X, y)
     comparisons = {
-        "line_rmse_ratio": scores.bootstrap(spread, *errors["linear"]),
-        "sine_rmse_ratio": scores.bootstrap(last_to_best, *errors["sine"]),
-        "advertising_rmse_ratio": scores.bootstrap(last_to_best, *errors["advertising"][1:]),
+        "line_rmse_ratio": scores.bootstrap(_worst_over_best, *line.errors(*MODELS)),
+        "sine_rmse_ratio": scores.bootstrap(_over_best_rival, *sine.errors("gp", "least_squares", "linear")),
+        "advertising_rmse_ratio": scores.bootstrap(_over_best_rival, *advertising.errors("gp", "linear")),
+    }
+    figures = {
+        "fig06-linear": line.figure,
+        "fig07-sine": sine.figure,
+        "fig08-advertising": advertising.figure,
+        "advertising-learned": learned.figure,
     }
     return Result({"cases": cases, "comparisons": comparisons}, figures)
+
+
+def _line(x: Array) -> Array:
+    return 0.5 + 2 * x
+
+
+def _sine(x: Array) -> Array:
+    return np.sin(2 * np.pi * x)
+
+
+def _line_case(rng: np.random.Generator) -> Case:
+    sd = 0.5
+    X = rng.uniform(-5, 5, (30, 1))
+    y = _line(X[:, 0]) + rng.normal(0, sd, len(X))
+    x_test = rng.uniform(-5, 5, FRESH_POINTS)
+    y_test = _line(x_test) + rng.normal(0, sd, FRESH_POINTS)
+    models = Models(Linear(1.0, 1.0), sd**2, sd**2)
+    figure = _figure(models, X, y, np.linspace(-6, 6, 200), _line)
+    return Case(figure, y_test, {key: models.predict(key, X, y, x_test) for key in MODELS})
+
+
+def _sine_case(settings: Settings, rng: np.random.Generator) -> Case:
+    sd = 0.1
+    X = np.linspace(0, 1, 25)[:, None]
+    y = _sine(X[:, 0]) + np.random.RandomState(settings.seed).normal(0, sd, len(X))  # the listing's generator
+    x_test = rng.uniform(0, 1, FRESH_POINTS)
+    y_test = _sine(x_test) + rng.normal(0, sd, FRESH_POINTS)
+    models = Models(SquaredExponential(settings.sine_lengthscale, 1.0), sd**2, sd**2)
+    figure = _figure(models, X, y, np.linspace(-0.2, 1.2, 200), _sine)
+    return Case(figure, y_test, {key: models.predict(key, X, y, x_test) for key in MODELS})
+
+
+def _advertising_case(models: Models, X: Array, y: Array) -> Case:
+    figure = _figure(models, X, y, np.linspace(0, 300, 200))
+    for panel in figure.axes:
+        panel.set(xlabel="TV budget (thousands of dollars)", ylabel="sales (thousands of units)")
+    return Case(figure, y, {key: models.leave_one_out(key, X, y) for key in MODELS})
+
+
+def _learned_models(X: Array, y: Array) -> Models:
+    gp = tune(exact, SquaredExponential(), Gaussian(), X, y, float(np.mean(y**2)))
+    line = bayesian_linear(X, y, None, None)
+    return Models(gp.kernel, gp.likelihood.noise_variance, line.noise_variance, line.prior_variance)
+
+
+def _fitted_line(X: Array, y: Array) -> dict[str, float]:
+    line = least_squares(X, y)
+    intercept, slope = line.coefficients
+    return {"intercept": intercept, "slope": slope, "noise_sd": np.sqrt(line.noise_variance)}
+
+
+def _figure(models: Models, X: Array, y: Array, grid: Array, truth: Function | None = None) -> Figure:
+    figure, axes = plots.panels(1, 3, sharey=True)
+    for panel, key in zip(axes, MODELS):
+        posterior, _ = models.fit(key, X, y)
+        mean, variance = posterior.predict(grid)
+        if key == "least_squares":  # drawn as a point estimate
+            variance = np.zeros(len(grid))
+        plots.band(panel, grid, mean, variance)
+        plots.points(panel, X, y)
+        if truth:
+            plots.guide(panel, grid, truth(grid), "truth")
+        panel.set(title=plots.name(key), xlabel="x", ylabel="y")
+    return plots.legend(figure)
+
+
+def _worst_over_best(*errors: Array) -> Array:
+    rmses = scores.rmse(np.array(errors))
+    return np.max(rmses, axis=0) / np.min(rmses, axis=0)
+
+
+def _over_best_rival(errors: Array, *rivals: Array) -> Array:
+    return scores.rmse(errors) / np.min(scores.rmse(np.array(rivals)), axis=0)
