@@ -1,251 +1,285 @@
 """Evidence, whole fits and prediction beside scikit-learn, GPy and GPyTorch, in float64 on all cores.
 
 Name sections to run only those: python benchmarks/library.py gradients fits sparse prediction defaults
+
+Each measurement has a process of its own, and imports only the library that it measures.
 """
 
-import sys
+from typing import TYPE_CHECKING, Literal, NamedTuple
 
 import numpy as np
-from timing import alone, best, row, spell
+from timing import Timed, alone, best, cells, row, run_sections, spell
+
+if TYPE_CHECKING:
+    from sklearn.base import BaseEstimator
+
+Task = Literal["regression", "ep", "laplace"]
 
 
-def synthetic(rows, columns):
+class Case(NamedTuple):
+    """A size of data, and a kernel with one ℓ per input."""
+
+    rows: int
+    columns: int
+    kernel: Literal["SE", "Matérn", "SE + Matérn"] = "SE"
+
+    @property
+    def lengthscales(self) -> list[float]:
+        """Long enough that the rows are correlated."""
+        return [self.columns**0.5] * self.columns
+
+    @property
+    def large(self) -> bool:
+        """Whether it is slow enough to be repeated only a little."""
+        return self.rows > 1000
+
+
+def synthetic(rows: int, columns: int) -> tuple[np.ndarray, np.ndarray]:
+    """Normal inputs, and a noisy function of two of them."""
     rng = np.random.default_rng(0)
     X = rng.standard_normal((rows, columns))
     return X, np.sin(X[:, 0]) + X[:, -1] + 0.3 * rng.standard_normal(rows)
 
 
-def ours_gradient(rows, columns, kind):
+def our_gradient(case: Case) -> float:
+    """Seconds for one evidence and gradient, as a search computes them."""
     from gpbench.core.inference.exact import exact
     from gpbench.core.likelihoods import Gaussian
     from gpbench.kernels import Matern, SquaredExponential
 
-    (X, y), scales = synthetic(rows, columns), [np.sqrt(columns)] * columns
-    se, matern = SquaredExponential(scales, 1.0), Matern(2.5, scales, 1.0)
-    kernel = {"SE": se, "Matérn": matern, "SE + Matérn": se + matern}[kind]
-    return best(lambda: exact(kernel, Gaussian(0.1), X, y).evidence_gradient(), 3 if rows > 1000 else 30)[0]
+    X, y = synthetic(case.rows, case.columns)
+    se = SquaredExponential(case.lengthscales, 1.0)
+    matern = Matern(2.5, case.lengthscales, 1.0)
+    kernel = {"SE": se, "Matérn": matern, "SE + Matérn": se + matern}[case.kernel]
+    repeats = 3 if case.large else 30
+    return best(lambda: exact(kernel, Gaussian(0.1), X, y).evidence_gradient(overwrite=True), repeats).seconds
 
 
-def sklearn_gradient(rows, columns, kind):
+def sklearn_gradient(case: Case) -> float:
+    """The same in scikit-learn."""
     from sklearn.gaussian_process import GaussianProcessRegressor
     from sklearn.gaussian_process.kernels import RBF, Matern, WhiteKernel
 
-    scales = [np.sqrt(columns)] * columns
-    se, matern = 1.0 * RBF(scales), 1.0 * Matern(scales, nu=2.5)
-    kernel = {"SE": se, "Matérn": matern, "SE + Matérn": se + matern}[kind] + WhiteKernel(0.1)
-    model = GaussianProcessRegressor(kernel, optimizer=None).fit(*synthetic(rows, columns))
-    return best(lambda: model.log_marginal_likelihood(kernel.theta, eval_gradient=True), 1 if rows > 1000 else 4)[0]
+    se = 1.0 * RBF(case.lengthscales)
+    matern = 1.0 * Matern(case.lengthscales, nu=2.5)
+    kernel = {"SE": se, "Matérn": matern, "SE + Matérn": se + matern}[case.kernel] + WhiteKernel(0.1)
+    model = GaussianProcessRegressor(kernel, optimizer=None).fit(*synthetic(case.rows, case.columns))
+    return best(lambda: model.log_marginal_likelihood(kernel.theta, eval_gradient=True), 1 if case.large else 4).seconds
 
 
-def gpy_gradient(rows, columns, kind):
+def gpy_gradient(case: Case) -> float:
+    """The same in GPy."""
     import GPy
 
-    se, matern = (k(columns, 1.0, [np.sqrt(columns)] * columns, ARD=True) for k in (GPy.kern.RBF, GPy.kern.Matern52))
-    X, y = synthetic(rows, columns)
-    kernel = {"SE": se, "Matérn": matern}.get(kind) or se + matern
+    X, y = synthetic(case.rows, case.columns)
+    se = GPy.kern.RBF(case.columns, 1.0, case.lengthscales, ARD=True)
+    matern = GPy.kern.Matern52(case.columns, 1.0, case.lengthscales, ARD=True)
+    kernel = {"SE": se, "Matérn": matern}.get(case.kernel) or se + matern
     model = GPy.models.GPRegression(X, y[:, None], kernel, noise_var=0.1)
-    return best(lambda: model._objective_grads(model.optimizer_array + 1e-6), 1 if rows > 1000 else 4)[0]
+    # The small step defeats its cache.
+    return best(lambda: model._objective_grads(model.optimizer_array + 1e-6), 1 if case.large else 4).seconds
 
 
-def gpytorch_gradient(rows, columns, kind, inducing=0):
+def gpytorch_gradient(case: Case, inducing: int = 0) -> float:
+    """The same in GPyTorch, by Cholesky; or VFE's, given a number of inducing inputs."""
     import gpytorch
     import torch
-    from gpytorch import kernels
-
-    X, y = map(torch.tensor, synthetic(rows, columns))
-    likelihood = gpytorch.likelihoods.GaussianLikelihood().initialize(noise=0.1)
-    parts = (kernels.RBFKernel(ard_num_dims=columns), kernels.MaternKernel(ard_num_dims=columns))
-    se, matern = (kernels.ScaleKernel(part.initialize(lengthscale=columns**0.5)) for part in parts)
+    from gpytorch import kernels, settings
 
     class Model(gpytorch.models.ExactGP):
-        def forward(self, x):
+        def forward(self, x: torch.Tensor) -> gpytorch.distributions.MultivariateNormal:
             return gpytorch.distributions.MultivariateNormal(x.new_zeros(len(x)), self.kernel(x))
 
+    X, y = map(torch.tensor, synthetic(case.rows, case.columns))
+    likelihood = gpytorch.likelihoods.GaussianLikelihood().initialize(noise=0.1)
+    lengthscale = case.lengthscales[0]
+    se = kernels.ScaleKernel(kernels.RBFKernel(ard_num_dims=case.columns).initialize(lengthscale=lengthscale))
+    matern = kernels.ScaleKernel(kernels.MaternKernel(ard_num_dims=case.columns).initialize(lengthscale=lengthscale))
+    kernel = {"SE": se, "Matérn": matern, "SE + Matérn": se + matern}[case.kernel]
+    is_sparse = inducing > 0
     model = Model(X, y, likelihood)
-    kernel = {"SE": se, "Matérn": matern, "SE + Matérn": se + matern}[kind]
-    model.kernel = kernels.InducingPointKernel(kernel, X[:inducing].clone(), likelihood) if inducing else kernel
+    model.kernel = kernels.InducingPointKernel(kernel, X[:inducing].clone(), likelihood) if is_sparse else kernel
     objective = gpytorch.mlls.ExactMarginalLogLikelihood(likelihood, model.double())
-    with (
-        gpytorch.settings.fast_computations(False, bool(inducing), bool(inducing)),
-        gpytorch.settings.max_cholesky_size(10**4),
-    ):
-        return best(lambda: objective(model(X), y).backward(), 2 if rows > 1000 else 5)[0]
+    with settings.fast_computations(False, is_sparse, is_sparse), settings.max_cholesky_size(10**4):
+        return best(lambda: objective(model(X), y).backward(), 2 if case.large else 5).seconds
 
 
-def lapack_floor(rows):
+def lapack_floor(rows: int) -> float:
+    """Seconds for the factorisation and the inverse, which no exact gradient can do without."""
     from scipy.linalg import lapack
 
-    copies = [np.asfortranarray(np.eye(rows) + 0.5) for _ in range(3)]
-    return best(lambda: lapack.dpotri(lapack.dpotrf(copies.pop(), lower=1, overwrite_a=1)[0], lower=1, overwrite_c=1))[
-        0
-    ]
+    repeats = 3
+    copies = [np.asfortranarray(np.eye(rows) + 0.5) for _ in range(repeats)]
+
+    def invert() -> None:
+        factor, _ = lapack.dpotrf(copies.pop(), lower=1, overwrite_a=1)
+        lapack.dpotri(factor, lower=1, overwrite_c=1)
+
+    return best(invert, repeats).seconds
 
 
-def gradients():
+def gradients() -> None:
+    """One exact evidence and its gradient."""
     peers = {"scikit-learn": sklearn_gradient, "GPy": gpy_gradient, "GPyTorch": gpytorch_gradient}
-    for case in [
-        (800, 8, "SE"),
-        (4000, 8, "SE"),
-        (800, 8, "Matérn"),
-        (800, 8, "SE + Matérn"),
-        (800, 100, "SE"),
-        (50, 8, "SE"),
-    ]:
-        ours = alone(ours_gradient, *case)[0]
-        note = (
-            f"{ours / alone(lapack_floor, case[0])[0]:.2f}× potrf + potri"
-            if case[1:] == (8, "SE") and case[0] > 50
-            else ""
-        )
-        row(
-            "evidence + gradient, {:,} × {}, {}".format(*case),
-            ours,
-            {k: alone(f, *case)[0] for k, f in peers.items()},
-            note,
-        )
+    with_floor = [Case(800, 8), Case(4000, 8)]
+    for case in [*with_floor, Case(800, 8, "Matérn"), Case(800, 8, "SE + Matérn"), Case(800, 100), Case(50, 8)]:
+        ours = alone(our_gradient, case).value
+        note = f"{ours / alone(lapack_floor, case.rows).value:.2f}× potrf + potri" if case in with_floor else ""
+        theirs = {name: alone(gradient, case).value for name, gradient in peers.items()}
+        row(f"evidence + gradient, {case.rows:,} × {case.columns}, {case.kernel}", ours, theirs, note)
 
 
-def thesis_data(name):
-    from scipy.stats import zscore
-    from sklearn.model_selection import train_test_split
+def thesis_data(task: Task) -> tuple[np.ndarray, np.ndarray]:
+    """The thesis's training rows: Concrete for regression, and Breast Cancer otherwise."""
+    from gpbench.experiments.thesis.sources import BreastCancerSplit, ConcreteSplit
 
-    from gpbench import datasets
-    from gpbench.experiments.thesis.breast_cancer import Split
-
-    if name == "breast-cancer":
-        return Split().data()[::2]
-    return train_test_split(*map(zscore, datasets.arrays(datasets.load(name))), train_size=800, random_state=42)[::2]
+    rows = ConcreteSplit().rows() if task == "regression" else BreastCancerSplit().rows()
+    return rows.X, rows.y
 
 
-def whole_fit(library, model):
-    """Seconds and log evidence. Each library starts from its own defaults."""
-    X, y = thesis_data("concrete" if model == "regression" else "breast-cancer")
-    if library == "gpbench":
-        import scipy.optimize  # noqa: F401
+def our_fit(task: Task) -> Timed[float]:
+    """The log evidence at its peak, and the time to find it."""
+    import scipy.optimize  # noqa: F401  (so that its import isn't timed)
 
-        from gpbench import GPClassifier, GPRegressor
+    from gpbench.estimators.gp import GPClassifier, GPRegressor
 
-        link = "probit" if model == "ep" else "logit"
-        ours = GPRegressor("se(ard=true)", mean="zero") if model == "regression" else GPClassifier("se", model, link)
-        return best(lambda: ours.fit(X, y).log_evidence_)
-    if library == "scikit-learn":
-        from sklearn import gaussian_process as gp
+    X, y = thesis_data(task)
+    model = {
+        "regression": GPRegressor("se(ard=true)", mean="zero", likelihood="gaussian", hyperparameters="evidence"),
+        "ep": GPClassifier("se", method="ep", link="probit", hyperparameters="evidence"),
+        "laplace": GPClassifier("se", method="laplace", link="logit", hyperparameters="evidence"),
+    }[task]
+    return best(lambda: model.fit(X, y).log_evidence_)
 
-        kernel = 1.0 * gp.kernels.RBF(np.ones(8)) + gp.kernels.WhiteKernel()
-        theirs = (
-            gp.GaussianProcessRegressor(kernel)
-            if model == "regression"
-            else gp.GaussianProcessClassifier(1.0 * gp.kernels.RBF())
-        )
-        return best(lambda: theirs.fit(X, y).log_marginal_likelihood_value_, 1 if model == "regression" else 3)
+
+def sklearn_fit(task: Task) -> Timed[float]:
+    """The same in scikit-learn, which has no EP."""
+    from sklearn.gaussian_process import GaussianProcessClassifier, GaussianProcessRegressor, kernels
+
+    X, y = thesis_data(task)
+    if task == "regression":
+        model = GaussianProcessRegressor(1.0 * kernels.RBF(np.ones(X.shape[1])) + kernels.WhiteKernel())
+    else:
+        model = GaussianProcessClassifier(1.0 * kernels.RBF())
+    return best(lambda: model.fit(X, y).log_marginal_likelihood_value_, 1 if task == "regression" else 3)
+
+
+def gpy_fit(task: Task) -> Timed[float]:
+    """The same in GPy, by EP for classes."""
     import GPy
 
-    def fit():
-        if model == "regression":
-            theirs = GPy.models.GPRegression(X, y[:, None], GPy.kern.RBF(8, ARD=True))
+    X, y = thesis_data(task)
+
+    def fit() -> float:
+        kernel = GPy.kern.RBF(X.shape[1], ARD=task == "regression")
+        if task == "regression":
+            model = GPy.models.GPRegression(X, y[:, None], kernel)
         else:
             nested = GPy.inference.latent_function_inference.EP(ep_mode="nested")
-            theirs = GPy.core.GP(X, y[:, None], GPy.kern.RBF(30), GPy.likelihoods.Bernoulli(), inference_method=nested)
-        theirs.optimize()
-        return float(np.squeeze(theirs.log_likelihood()))
+            model = GPy.core.GP(X, y[:, None], kernel, GPy.likelihoods.Bernoulli(), inference_method=nested)
+        model.optimize()
+        return float(np.squeeze(model.log_likelihood()))
 
     return best(fit, 1)
 
 
-def fits():
-    for work, model, peers in [
-        ("whole fit, Concrete, one ℓ per input", "regression", ["GPy", "scikit-learn"]),
-        ("whole EP fit, Breast Cancer", "ep", ["GPy"]),
-        ("whole logit Laplace fit, Breast Cancer", "laplace", ["scikit-learn"]),
+def fits() -> None:
+    """Whole fits to the thesis's data. Each library starts from its own defaults."""
+    for work, task, peers in [
+        ("whole fit, Concrete, one ℓ per input", "regression", {"GPy": gpy_fit, "scikit-learn": sklearn_fit}),
+        ("whole EP fit, Breast Cancer", "ep", {"GPy": gpy_fit}),
+        ("whole logit Laplace fit, Breast Cancer", "laplace", {"scikit-learn": sklearn_fit}),
     ]:
-        (ours, evidence), found = (
-            alone(whole_fit, "gpbench", model)[0],
-            {peer: alone(whole_fit, peer, model)[0] for peer in peers},
-        )
-        note = f"log evidence {evidence:.3f}; peer's {max(value for _, value in found.values()):.3f}"
-        row(work, ours, {peer: seconds for peer, (seconds, _) in found.items()}, note)
+        ours = alone(our_fit, task).value
+        theirs = {name: alone(fit, task).value for name, fit in peers.items()}
+        note = f"log evidence {ours.value:.3f}; peer's {max(fit.value for fit in theirs.values()):.3f}"
+        row(work, ours.seconds, {name: fit.seconds for name, fit in theirs.items()}, note)
 
 
-def ours_sparse(rows):
+def our_sparse_gradient(case: Case, count: int) -> float:
+    """Seconds for VFE's bound and gradient, with `count` inducing inputs."""
     from gpbench.core.likelihoods import Gaussian
     from gpbench.core.variational.inducing import Inducing
     from gpbench.core.variational.sparse import vfe
     from gpbench.kernels import SquaredExponential
 
-    (X, y), kernel = synthetic(rows, 8), SquaredExponential([8**0.5] * 8, 1.0)
-    return best(
-        lambda: vfe(Inducing(kernel, X[:256], np.ones(8)), Gaussian(0.1), X, y).evidence_gradient(),
-        2 if rows > 1e5 else 5,
-    )[0]
+    X, y = synthetic(case.rows, case.columns)
+    kernel = SquaredExponential(case.lengthscales, 1.0)
+
+    def gradient() -> np.ndarray:
+        inducing = Inducing(kernel, X[:count], np.ones(case.columns))
+        return vfe(inducing, Gaussian(0.1), X, y).evidence_gradient(overwrite=True)
+
+    return best(gradient, 2 if case.rows > 100_000 else 5).seconds
 
 
-def sparse():
-    (ours, memory), (theirs, their_memory) = (
-        alone(ours_sparse, 100_000),
-        alone(gpytorch_gradient, 100_000, 8, "SE", 256),
-    )
-    row(
-        "VFE bound + gradient, 100,000 × 8, M = 256",
-        ours,
-        {"GPyTorch": theirs},
-        f"{memory:.0f} MB; peer's {their_memory:,.0f}",
-    )
-    large, memory = alone(ours_sparse, 1_000_000)
-    print(
-        f"| the same, 1,000,000 rows | {spell(large)} | | | {large / ours:.1f}× the time at 100,000; {memory:.0f} MB |"
-    )
+def sparse() -> None:
+    """VFE's time and memory."""
+    ours = alone(our_sparse_gradient, Case(100_000, 8), 256)
+    theirs = alone(gpytorch_gradient, Case(100_000, 8), 256)
+    memory = f"{ours.megabytes:.0f} MB; peer's {theirs.megabytes:,.0f}"
+    row("VFE bound + gradient, 100,000 × 8, M = 256", ours.value, {"GPyTorch": theirs.value}, memory)
+    large = alone(our_sparse_gradient, Case(1_000_000, 8), 256)
+    note = f"{large.value / ours.value:.1f}× the time at 100,000; {large.megabytes:.0f} MB"
+    cells("the same, 1,000,000 rows", spell(large.value), "", "", note)
 
 
-def predicting(library, rows, count, with_sd):
+def predicting(model: "BaseEstimator", rows: int, count: int, with_sd: bool) -> float:
+    """Seconds to predict `count` rows from `rows`."""
+    model.fit(*synthetic(rows, 8))
+    X_test, _ = synthetic(count, 8)
+    return best(lambda: model.predict(X_test, return_std=with_sd), 5).seconds
+
+
+def prediction() -> None:
+    """Prediction from the same fixed model."""
     from sklearn.gaussian_process import GaussianProcessRegressor, kernels
 
-    from gpbench import GPRegressor
+    from gpbench.estimators.gp import GPRegressor
 
-    ours = GPRegressor("se(3, 1)", 0.1, optimize=False)
-    model = ours if library == "gpbench" else GaussianProcessRegressor(kernels.RBF(3.0), alpha=0.1, optimizer=None)
-    model, X = model.fit(*synthetic(rows, 8)), synthetic(count, 8)[0]
-    return best(lambda: model.predict(X, return_std=with_sd), 5)[0]
-
-
-def prediction():
-    for case in [(800, 20_000, False), (800, 20_000, True), (50, 50, True)]:
-        work = f"predict {case[1]:,} rows from {case[0]}{', with sd' * case[2]}"
-        row(work, alone(predicting, "gpbench", *case)[0], {"scikit-learn": alone(predicting, "scikit-learn", *case)[0]})
+    ours = GPRegressor("se(3, 1)", 0.1, optimize=False, likelihood="gaussian", hyperparameters="evidence")
+    theirs = GaussianProcessRegressor(kernels.RBF(3.0), alpha=0.1, optimizer=None)
+    for rows, count, with_sd in [(800, 20_000, False), (800, 20_000, True), (50, 50, True)]:
+        work = f"predict {count:,} rows from {rows}" + (", with sd" if with_sd else "")
+        our_seconds = alone(predicting, ours, rows, count, with_sd).value
+        row(work, our_seconds, {"scikit-learn": alone(predicting, theirs, rows, count, with_sd).value})
 
 
-def fit_and_predict(model, rows, classes):
-    """Seconds to fit, and to predict 10,000 rows with their uncertainty."""
+def fit_and_predict(model: "BaseEstimator", rows: int, classes: int) -> str:
+    """The time to fit, and to predict 10,000 rows with their uncertainty. No classes means regression."""
     X, y = synthetic(rows + 10_000, 6)
     y += np.abs(X[:, 1] * X[:, 2])
-    y = np.digitize(y, np.quantile(y, np.arange(1, classes) / classes)) if classes else y
-    fitting = best(lambda: model.fit(X[:rows], y[:rows]), 2 if rows <= 100 else 1)[0]
-    predicting = best(lambda: model.predict_proba(X[rows:]) if classes else model.predict(X[rows:], True), 1)[0]
-    return f"{spell(fitting)} + {spell(predicting)}"
+    if classes:
+        y = np.digitize(y, np.quantile(y, np.arange(1, classes) / classes))
+    fitted = best(lambda: model.fit(X[:rows], y[:rows]), 2 if rows <= 100 else 1)
+    predicted = best(lambda: model.predict_proba(X[rows:]) if classes else model.predict(X[rows:], return_std=True), 1)
+    return f"{spell(fitted.seconds)} + {spell(predicted.seconds)}"
 
 
-def defaults():
+def defaults() -> None:
     """Every estimator as it comes, on 100, 1,000 and 10,000 rows; and scikit-learn's GPs with one ℓ per input."""
     from sklearn import gaussian_process as peer
-    from sklearn import linear_model
+    from sklearn.linear_model import Ridge
 
-    import gpbench as gp
+    import gpbench
+
+    def measure(model: "BaseEstimator", classes: int = 0, sizes: tuple[int, ...] = (100, 1000, 10_000)) -> None:
+        name = type(model).__name__ + (f", {classes} classes" if classes else "")
+        cells(name, *(alone(fit_and_predict, model, rows, classes).value for rows in sizes))
 
     kernel = 1.0 * peer.kernels.RBF(np.ones(6))
-    for model, classes in [
-        (gp.GPRegressor(), 0),
-        (peer.GaussianProcessRegressor(kernel + peer.kernels.WhiteKernel(), normalize_y=True), 0),
-        *((each, count) for count in (2, 3) for each in (gp.GPClassifier(), peer.GaussianProcessClassifier(kernel))),
-        *((kind(), 0) for kind in (gp.DecoupledGPRegressor, gp.DeepGPRegressor, gp.ImplicitProcessRegressor)),
-        (gp.FixedMeanRegressor(linear_model.Ridge()), 0),
-        (gp.BayesianLinearRegression(), 0),
-        (gp.BayesianLogisticRegression(), 2),
-    ]:
-        sizes = (100, 1000) if type(model).__module__.startswith("sklearn") else (100, 1000, 10_000)
-        cells = [alone(fit_and_predict, model, rows, classes)[0] for rows in sizes]
-        print(f"| {type(model).__name__}{f', {classes} classes' * bool(classes)} |", " | ".join(cells), "|", flush=True)
+    measure(gpbench.GPRegressor())
+    measure(peer.GaussianProcessRegressor(kernel + peer.kernels.WhiteKernel(), normalize_y=True), sizes=(100, 1000))
+    for classes in (2, 3):
+        measure(gpbench.GPClassifier(), classes)
+        measure(peer.GaussianProcessClassifier(kernel), classes, sizes=(100, 1000))
+    measure(gpbench.DecoupledGPRegressor())
+    measure(gpbench.DeepGPRegressor())
+    measure(gpbench.ImplicitProcessRegressor())
+    measure(gpbench.FixedMeanRegressor(Ridge()))
+    measure(gpbench.BayesianLinearRegression())
+    measure(gpbench.BayesianLogisticRegression(), classes=2)
 
 
 if __name__ == "__main__":
-    for section in (gradients, fits, sparse, prediction, defaults):
-        if section.__name__ in sys.argv or len(sys.argv) == 1:
-            section()
+    run_sections(gradients, fits, sparse, prediction, defaults)

@@ -29,7 +29,8 @@ def test_verify_reruns_stale_results_and_fails_on_drift(cli, monkeypatch):
     status, out, _ = cli("verify --json --jobs 1")
     assert (status, [(c["number"], c["verdict"]) for c in json.loads(out)["claims"]]) == (0, [(10, "holds")])
 
-    run, out = runner.Run.of("sbc-gpr", {}), Path("results")
+    run = runner.Run.of("sbc-gpr", {})
+    out = Path("results")
     assert runner.is_current(run, out)
     with monkeypatch.context() as patch:
         patch.setattr(files, "package_hash", lambda *_: "other code")
@@ -48,6 +49,29 @@ def test_verify_reruns_stale_results_and_fails_on_drift(cli, monkeypatch):
 def test_a_verdict_follows_the_metrics(low, high, verdict):
     found = {"concrete": {"comparisons": {"rmse_ratio": {"estimate": low, "low": low, "high": high}}}}
     assert claims.CLAIMS[2].judge(found)["verdict"] == verdict
+
+
+@pytest.mark.parametrize(
+    ("mean_ratio", "sd_ratio", "verdict"),
+    [
+        ((1.2, 1.3), (0.7, 0.8), "holds"),
+        ((1.2, 1.3), (0.8, 1.0), "inconclusive"),
+        ((1.0, 1.3), (0.9, 1.0), "doesn't hold"),
+    ],
+)
+def test_a_claim_is_as_weak_as_its_weakest_condition(mean_ratio, sd_ratio, verdict):
+    ends = {"mean_ratio": mean_ratio, "sd_ratio": sd_ratio}
+    comparisons = {key: {"estimate": low, "low": low, "high": high} for key, (low, high) in ends.items()}
+    assert claims.CLAIMS[8].judge({"variance-maps": {"comparisons": comparisons}})["verdict"] == verdict
+
+
+@pytest.mark.parametrize(
+    ("as_printed", "reason", "status"),
+    [(5.684, "", "reproduced"), (5.686, "", "DRIFTED"), (None, "", "DRIFTED"), (5.9, "it diverges", "not reproduced")],
+)
+def test_a_number_reproduces_if_it_rounds_to_the_reported_one(as_printed, reason, status):
+    number = reported.Number("concrete", "gp", "rmse", 5.68, digits=2, reason=reason)
+    assert number.check({"as_printed": {"gp": {"rmse": as_printed}}, "models": {}})["status"] == status
 
 
 @pytest.mark.parametrize("classes", [2, 4])
