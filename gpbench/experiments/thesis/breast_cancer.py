@@ -14,7 +14,8 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import roc_curve
 
 from gpbench import plots, scores
-from gpbench.core.fitting.search import WarmStarted, tune
+from gpbench.core.fitting.objective import WarmStarted
+from gpbench.core.fitting.search import tune
 from gpbench.core.inference.ep import ep
 from gpbench.core.inference.laplace import laplace
 from gpbench.core.inference.linear import bayesian_logistic

@@ -10,7 +10,8 @@ from matplotlib.axes import Axes
 from matplotlib.colors import to_rgb
 
 from gpbench import plots, scores
-from gpbench.core.fitting.search import WarmStarted, tune
+from gpbench.core.fitting.objective import WarmStarted
+from gpbench.core.fitting.search import tune
 from gpbench.core.inference.linear import bayesian_logistic
 from gpbench.core.inference.posterior import Posterior
 from gpbench.core.inference.softmax import softmax_laplace
