@@ -11,7 +11,7 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from gpbench import plots, scores
-from gpbench.estimators.base import Regressor
+from gpbench.estimators.regressor import Regressor
 from gpbench.estimators.variational import DeepGPRegressor, ImplicitProcessRegressor
 from gpbench.experiments.base import Parameters, Result, option
 from gpbench.experiments.beyond.held_out import Scores, Split, concrete_split, textbook_gp

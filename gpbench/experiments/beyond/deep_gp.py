@@ -8,7 +8,7 @@ On Concrete, one split's 103 test rows can't rank the models: concrete-splits ru
 import numpy as np
 
 from gpbench import plots
-from gpbench.estimators.base import Regressor
+from gpbench.estimators.regressor import Regressor
 from gpbench.estimators.variational import DeepGPRegressor
 from gpbench.experiments.base import Parameters, Result, option
 from gpbench.experiments.beyond.held_out import Split, concrete_split, simulate, textbook_gp

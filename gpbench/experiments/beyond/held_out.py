@@ -11,8 +11,8 @@ from gpbench import datasets, plots, scores
 from gpbench.core.kernels import Matern
 from gpbench.core.likelihoods.distributions import Distribution
 from gpbench.core.numerics.linalg import Array
-from gpbench.estimators.base import Regressor
 from gpbench.estimators.gp import GPRegressor
+from gpbench.estimators.regressor import Regressor
 
 Model = TypeVar("Model", bound=Regressor)
 Scores = dict[str, float]
