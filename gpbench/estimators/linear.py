@@ -4,6 +4,7 @@ from typing import Self
 
 import numpy as np
 from numpy.typing import ArrayLike
+from sklearn.utils.validation import check_is_fitted
 
 from gpbench.core.fitting.task import some_rows
 from gpbench.core.inference.linear import (
@@ -19,7 +20,7 @@ from gpbench.core.numerics.linalg import Array
 from gpbench.core.parameters import check_positive
 from gpbench.core.variational.linear import variational_softmax
 from gpbench.errors import InputError
-from gpbench.estimators.base import RandomState, Standardising, generator
+from gpbench.estimators.base import Standardising
 from gpbench.estimators.classifier import Classifier
 from gpbench.estimators.regressor import Regressor
 
@@ -55,9 +56,10 @@ class LinearRegressor(Regressor, LinearModel):
 class LeastSquares(LinearRegressor):
     """Ordinary least squares, with its classical prediction intervals.
 
-    The noise is estimated, so the line and new observations follow Student's t. Every sd, covariance, interval,
-    density and draw is that distribution's. With ν degrees of freedom, an sd is √(ν / (ν - 2)) times the classical
-    standard error, and is infinite if ν is 1 or 2. Redundant columns are allowed, and share their coefficient.
+    The noise is estimated, so new observations follow Student's t, and their sds, covariances, intervals, densities
+    and draws are that distribution's. With ν degrees of freedom, an sd is √(ν / (ν - 2)) times the classical standard
+    error of prediction, and is infinite if ν is 1 or 2. `predict_latent` and `sample_latent` describe the line by its
+    classical standard errors. Redundant columns are allowed, and share their coefficient.
 
     Attributes
     ----------
@@ -92,37 +94,45 @@ class LeastSquares(LinearRegressor):
         self._keep(posterior, Gaussian(posterior.noise_variance))
         return self
 
-    def predict_latent(self, X: ArrayLike) -> tuple[Array, Array]:
-        """The line's mean and variance at each row, without the noise."""
-        mean, squared_error = super().predict_latent(X)
-        return mean, Student(self.degrees_of_freedom_, mean, np.sqrt(squared_error)).var()
+    def predict(
+        self,
+        X: ArrayLike,
+        return_std: bool = False,
+        return_cov: bool = False,
+        noise_variance: ArrayLike | None = None,
+    ) -> Array | tuple[Array, Array]:
+        """The mean of new observations, and on request their spread, noise included.
 
-    def sample_latent(self, X: ArrayLike, n_samples: int = 1, random_state: RandomState = 0) -> Array:
-        """Draws of the line, (rows, n_samples) as in scikit-learn."""
-        inputs = self._inputs(X)
-        rng = generator(random_state)
-        normal_draws = self.posterior_.sample(inputs, n_samples, rng)
-        return self.y_offset_ + self._as_student(normal_draws, inputs, rng).T
+        Parameters
+        ----------
+        X
+            The new rows.
+        return_std
+            Also return each row's sd under Student's t, (rows,).
+        return_cov
+            Also return the rows' covariance under the multivariate t, (rows, rows).
+        noise_variance
+            The new rows' own noise, one number or one for each. It is added to the line's squared standard error.
+        """
+        if not return_cov or noise_variance is not None:
+            return super().predict(X, return_std, return_cov, noise_variance)
+        check_is_fitted(self, "posterior_")
+        mean, scale = super().predict(X, return_std, return_cov, self.noise_variance_)
+        degrees = self.degrees_of_freedom_
+        if degrees <= 2:
+            raise InputError("With under 3 degrees of freedom, the covariance is infinite. Fit to more rows.")
+        return mean, scale * degrees / (degrees - 2)
 
     def _predictive(self, inputs: Array) -> Distribution:
         mean, variance = self.posterior_.predict(inputs)
         return Student(self.degrees_of_freedom_, mean, np.sqrt(variance + self.likelihood_.noise_variance))
 
-    def _covariance(self, inputs: Array) -> Array:
-        degrees = self.degrees_of_freedom_
-        if degrees <= 2:
-            raise InputError(f"With {degrees} degrees of freedom, the covariance is infinite. Fit to more rows.")
-        return super()._covariance(inputs) * degrees / (degrees - 2)
-
     def _draw(self, inputs: Array, count: int, rng: np.random.Generator) -> Array:
-        return self._as_student(super()._draw(inputs, count, rng), inputs, rng)
-
-    def _as_student(self, normal_draws: Array, inputs: Array, rng: np.random.Generator) -> Array:
-        """Normal draws (count, rows) become a multivariate t's, when each is stretched by its own noise level."""
+        """A multivariate t is a normal of which each draw has its own noise level."""
         mean = self.posterior_.predict_mean(inputs)
+        deviations = super()._draw(inputs, count, rng) - mean
         degrees = self.degrees_of_freedom_
-        stretch = np.sqrt(degrees / rng.chisquare(degrees, (len(normal_draws), 1)))
-        return mean + stretch * (normal_draws - mean)
+        return mean + deviations * np.sqrt(degrees / rng.chisquare(degrees, (count, 1)))
 
 
 class BayesianLinearRegression(LinearRegressor):
