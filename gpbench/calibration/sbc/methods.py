@@ -1,144 +1,99 @@
-"""The core's inference methods as SBC runs them: on a whole batch of data sets at once."""
+"""The methods that SBC can test: those with a batched form, the rest of the core's table, and users' functions."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any, NamedTuple
 
 import numpy as np
 
+from gpbench.calibration.sbc import batched, imports
+from gpbench.calibration.sbc.beliefs import Belief
+from gpbench.calibration.sbc.functions import Function, call_fit, call_function, load_function
 from gpbench.calibration.sbc.problem import Problem
-from gpbench.core.inference.ep import ep_sites
-from gpbench.core.inference.exact import exact
-from gpbench.core.inference.laplace import find_mode, laplace_sites
-from gpbench.core.inference.sites import FeaturePrior
-from gpbench.core.inference.slice_sampling import slice_sample
-from gpbench.core.inference.softmax import SoftmaxFeaturePrior
-from gpbench.core.numerics import stacks
-from gpbench.core.numerics.linalg import Array, blocks, square_root
-from gpbench.core.variational.inducing import Inducing
+from gpbench.core.fitting import methods as fitting
+from gpbench.core.likelihoods import Likelihood, Softmax
+from gpbench.core.numerics.linalg import Array
 from gpbench.core.variational.sparse import fitc, vfe
+from gpbench.errors import InputError, unknown
 
-SAMPLER_DRAWS = 199  # so that 95% of the ranks is a whole number of them
+Inference = Callable[[Problem, Array, np.random.Generator], Belief]  # of a batch of observations (B, n)
+
+SPARSE: dict[str, batched.SparseInference] = {"vfe": vfe, "fitc": fitc}
 
 
-class Belief(NamedTuple):
-    """What a method believes about B data sets: Gaussian moments at the test inputs (B, m), or samples (B, S, m)."""
+def _any_likelihood(likelihood: Likelihood) -> bool:
+    return True
 
-    failed: Array
-    mean: Any = None
-    variance: Any = None
-    samples: Array | None = None
-    log_likelihoods: Array | None = None  # of `draws` joint draws, (B, L)
-    error: str = ""
+
+def _is_softmax(likelihood: Likelihood) -> bool:
+    return isinstance(likelihood, Softmax)
 
 
 @dataclass(frozen=True)
 class Method:
+    """An inference method as SBC runs it. Each batch has its own random stream, so the sizes affect the ranks."""
+
     name: str
-    infer: Callable[[Problem, Array, np.random.Generator], Belief]
-    links: tuple[str | None, ...] = (None, "probit", "logit", "softmax")
+    infer: Inference
+    accepts: Callable[[Likelihood], bool] = _any_likelihood
     task_size: int = 5000  # replications in one unit of work, and of checkpointing
-    batch_size: int = 1000
-    fingerprint: str | None = field(default="", repr=False)  # of code outside gpbench; None if there can't be one
+    batch_size: int = 1000  # the most data sets that `infer` takes at once
+    fingerprint: str | None = ""  # of settings and code outside gpbench; None if there can't be one
 
 
-def _scored_draws(problem: Problem, y: Array, draw: Callable[[slice], Array]) -> Array | None:
-    """The log-likelihoods of joint draws, made for a cache-sized part of the batch at a time."""
-    if not problem.log_likelihood:
-        return None
-    parts = blocks(len(y), max(1, 2**15 // (problem.draws * len(problem.X))))
-    return np.concatenate([problem.score(y[rows], draw(rows)) for rows in parts])
-
-
-def from_moments(problem: Problem, y: Array, mean: Array, covariance: Array, rng: np.random.Generator) -> Belief:
-    """Regression's belief: means (B, n + m) at the problem's inputs, and the covariance that they share."""
-    seen = len(problem.X)
-    root = square_root(covariance[:seen, :seen]).T
-
-    def draw(rows: slice) -> Array:
-        return mean[rows, None, :seen] + rng.standard_normal((len(y[rows]), problem.draws, len(root))) @ root
-
-    scores = _scored_draws(problem, y, draw)
-    return Belief(np.zeros(len(y), bool), mean[:, seen:], covariance.diagonal()[seen:], log_likelihoods=scores)
-
-
-def regression(infer: Callable[..., Any], problem: Problem, y: Array, rng: np.random.Generator) -> Belief:
-    posterior = infer(problem.prior.kernel, problem.prior.likelihood, problem.X, y.T)
-    mean, covariance = posterior.predict_joint(problem.inputs)
-    return from_moments(problem, y, mean.T, covariance, rng)
-
-
-def sparse_method(name: str, count: int) -> Method:
-    """VFE or FITC, with inducing inputs at `count` training inputs spread evenly through the design."""
-    return Method(
-        name,
-        partial(regression, partial(_sparse, {"vfe": vfe, "fitc": fitc}[name], count)),
-        links=(None,),
-        fingerprint=str(count),
-    )
-
-
-def _sparse(infer: Callable[..., Any], count: int, kernel: Any, likelihood: Any, X: Array, y: Array) -> Any:
-    chosen = np.unique(((np.arange(count) + 0.5) * len(X) / count).astype(int))
-    return infer(Inducing(kernel, X[chosen]), likelihood, X, y)
-
-
-def _binary(solve: Callable[..., Any], problem: Problem, y: Array, rng: np.random.Generator) -> Belief:
-    seen, unseen = map(FeaturePrior, np.split(problem.root, [len(problem.X)]))
-    solution = solve(seen, problem.prior.likelihood, y)
-    fitted = seen.condition(solution.sites)
-    mean = fitted.coefficients @ unseen.features.T
-    variance = stacks.variances(fitted.chol, unseen.features, unseen.products)
-    return Belief(~solution.converged, mean, variance, log_likelihoods=_weight_draws(problem, y, fitted, rng))
-
-
-def _softmax(problem: Problem, y: Array, rng: np.random.Generator) -> Belief:
-    seen, unseen = np.split(problem.root, [len(problem.X)])
-    prior, classes = SoftmaxFeaturePrior(seen), problem.prior.classes
-    solution = find_mode(prior, problem.prior.likelihood, y, (len(seen), classes))
-    fitted = prior.condition(solution.sites)
-    first_class = np.kron(np.eye(1, classes), unseen)
-    mean, variance = fitted.coefficients @ first_class.T, stacks.variances(fitted.chol, first_class, None)
-    return Belief(~solution.converged, mean, variance, log_likelihoods=_weight_draws(problem, y, fitted, rng))
-
-
-def _weight_draws(problem: Problem, y: Array, fitted: Any, rng: np.random.Generator) -> Array | None:
-    if not problem.log_likelihood:
-        return None
-    roots = np.ascontiguousarray(stacks.invert_lower(fitted.chol).transpose(2, 0, 1))
-    features = problem.root[: len(problem.X)]
-
-    def draw(rows: slice) -> Array:
-        noise = rng.standard_normal((len(y[rows]), problem.draws, roots.shape[1]))
-        weights = fitted.coefficients[rows, None] + noise @ roots[rows]
-        f = weights.reshape(-1, features.shape[1]) @ features.T
-        return np.moveaxis(f.reshape(*noise.shape[:2], *problem.prior.latent_shape, -1), -1, 2)
-
-    return _scored_draws(problem, y, draw)
-
-
-def _slice_sampling(problem: Problem, y: Array, rng: np.random.Generator) -> Belief:
-    count = max(problem.draws, SAMPLER_DRAWS)
-    states, _, mixed = slice_sample(problem.root, problem.prior.likelihood, y, count, rng)
-    samples, scores = zip(*((problem.ranked(f), problem.score(y, f[:, None])) for f in states))
-    return Belief(
-        np.full(len(y), not mixed),
-        samples=np.stack(samples, axis=1),
-        log_likelihoods=np.hstack(scores) if problem.log_likelihood else None,
-        error="" if mixed else "the chains didn't mix",
-    )
+def sparse_method(name: str, inducing: int) -> Method:
+    """VFE or FITC, with so many inducing inputs."""
+    infer = partial(batched.sparse_regression, SPARSE[name], inducing)
+    return Method(name, infer, fitting.METHODS[name].accepts, fingerprint=str(inducing))
 
 
 METHODS = {
-    method.name: method
-    for method in (
-        Method("exact", partial(regression, exact), links=(None,), task_size=50_000),
-        sparse_method("vfe", 10),
-        sparse_method("fitc", 10),
-        Method("laplace", partial(_binary, laplace_sites), links=("probit", "logit")),
-        Method("ep", partial(_binary, ep_sites), links=("probit", "logit")),
-        Method("softmax", _softmax, links=("softmax",), task_size=1000),
-        Method("ess", _slice_sampling, task_size=500),
-    )
+    "exact": Method("exact", batched.exact_regression, fitting.METHODS["exact"].accepts, task_size=50_000),
+    "vfe": sparse_method("vfe", 10),
+    "fitc": sparse_method("fitc", 10),
+    "laplace": Method("laplace", batched.laplace, fitting.METHODS["laplace"].accepts),
+    "ep": Method("ep", batched.ep, fitting.METHODS["ep"].accepts),
+    "softmax": Method("softmax", batched.laplace, _is_softmax, task_size=1000),
+    "ess": Method("ess", batched.slice_sampling, task_size=500),
 }
+
+
+def is_batched(method: object) -> bool:
+    """Whether this names a method that takes many data sets at once."""
+    return isinstance(method, str) and method.lower() in METHODS
+
+
+def find_method(method: str | Function) -> Method:
+    """The method that a name, "package.module:function" or a function stands for."""
+    if callable(method):
+        name = getattr(method, "__name__", "method")  # partials and callable objects have none
+        return _one_at_a_time(name, partial(call_function, method), fingerprint=None)
+    if not isinstance(method, str):
+        raise InputError(f'method must be a name such as "laplace", or a function, not {method!r}.')
+    if ":" in method:
+        load_function(method)
+        return _one_at_a_time(method, partial(call_function, method), imports.code_fingerprint(method))
+    if is_batched(method):
+        return METHODS[method.lower()]
+    for name, entry in fitting.METHODS.items():
+        if name.lower() == method.lower():
+            # The table is open to users, and nothing tells when the code behind an entry has changed.
+            found = _one_at_a_time(name, partial(call_fit, entry), fingerprint=None)
+            return replace(found, accepts=entry.accepts)
+    raise unknown("method", method, [*METHODS, *fitting.METHODS, "package.module:function"])
+
+
+def check_suits(method: Method, problem: Problem) -> None:
+    """Refuse a method that can't take the problem's likelihood, and name those that can."""
+    likelihood = problem.model.likelihood
+    if method.accepts(likelihood):
+        return
+    suitable = [name for name in METHODS | fitting.METHODS if find_method(name).accepts(likelihood)]
+    raise InputError(
+        f"The method {method.name!r} doesn't suit the {problem.model.likelihood_name} likelihood. "
+        f"Choose from: {', '.join(suitable)}."
+    )
+
+
+def _one_at_a_time(name: str, infer: Inference, fingerprint: str | None) -> Method:
+    return Method(name, infer, task_size=50, batch_size=1, fingerprint=fingerprint)

@@ -1,53 +1,30 @@
-"""What is simulated: a prior, a design, and one stream of data sets that every method sees."""
+"""What is simulated: a model, a design, and one stream of data sets that every method sees.
+
+Throughout SBC there are B data sets in a batch, n training inputs, m test inputs, L draws and perhaps C classes.
+"""
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 
-from gpbench.core.kernels import Kernel
-from gpbench.core.likelihoods import LINKS, Gaussian, Likelihood, Softmax
+from gpbench.calibration.sbc.model import GenerativeModel
 from gpbench.core.numerics.linalg import Array, square_root
+from gpbench.errors import InputError
 
 BLOCK = 1000  # replications that share a random stream
-
-
-@dataclass(frozen=True)
-class Prior:
-    """The model that made the data. Regression has a `noise_variance`, and classification a `link`."""
-
-    kernel: Kernel
-    noise_variance: float | None = None
-    link: str | None = None
-    classes: int = 2
-
-    @property
-    def lengthscale(self) -> Any:
-        return getattr(self.kernel, "lengthscale", None)
-
-    @property
-    def variance(self) -> Any:
-        return getattr(self.kernel, "variance", None)
-
-    @property
-    def likelihood(self) -> Likelihood:
-        if self.link is None:
-            return Gaussian(self.noise_variance)
-        return Softmax() if self.link == "softmax" else LINKS[self.link]
-
-    @property
-    def latent_shape(self) -> tuple[int, ...]:
-        return (self.classes,) if self.link == "softmax" else ()
+LOG_LIKELIHOOD = "log_likelihood"  # the one ranked quantity that isn't a latent value
 
 
 @dataclass(frozen=True, eq=False)
 class Problem:
-    prior: Prior
+    """Everything that decides the simulated data, and what is ranked."""
+
+    model: GenerativeModel
     X: Array
     X_test: Array
     draws: int = 50
-    log_likelihood: bool = False
+    log_likelihood: bool = False  # whether the data's log-likelihood is ranked too
     seed: int = 0
 
     @property
@@ -55,10 +32,26 @@ class Problem:
         """The training inputs, then the test inputs."""
         return np.vstack([self.X, self.X_test])
 
+    @property
+    def latent_shape(self) -> tuple[int, ...]:
+        """The shape of one input's latent values: () or (C,)."""
+        return self.model.likelihood.latent_shape
+
     @cached_property
     def root(self) -> Array:
         """F with K = F Fᵀ over `inputs`, at K's numerical rank. Labels resolve less detail than targets do."""
-        return square_root(self.prior.kernel(self.inputs), 1e-9 if self.prior.link else 1e-13)
+        tolerance = 1e-9 if self.model.likelihood.labels else 1e-13
+        return square_root(self.model.kernel(self.inputs), tolerance)
+
+    @property
+    def training_features(self) -> Array:
+        """F's rows at the training inputs."""
+        return self.root[: len(self.X)]
+
+    @property
+    def test_features(self) -> Array:
+        """F's rows at the test inputs."""
+        return self.root[len(self.X) :]
 
     @cached_property
     def _rotation(self) -> Array:
@@ -68,26 +61,38 @@ class Problem:
 
     @property
     def quantities(self) -> list[str]:
-        latent = ["latent"] if len(self.X_test) == 1 else [f"latent_{i}" for i in range(len(self.X_test))]
-        return latent + ["log_likelihood"] * self.log_likelihood
-
-    def rng(self, purpose: int, index: int) -> np.random.Generator:
-        return np.random.default_rng([self.seed, purpose, index])
+        """The names of what is ranked: each test input's latent value, and then perhaps the log-likelihood."""
+        names = ["latent"] if len(self.X_test) == 1 else [f"latent_{i}" for i in range(len(self.X_test))]
+        return [*names, LOG_LIKELIHOOD] if self.log_likelihood else names
 
     def simulate(self, block: int) -> tuple[Array, Array]:
         """One block's latent values at `inputs` (BLOCK, n + m[, C]) and observations (BLOCK, n)."""
-        rng = self.rng(0, block)
-        weights = rng.standard_normal((BLOCK, *self.prior.latent_shape, len(self.root))) @ self._rotation
+        rng = np.random.default_rng([self.seed, 0, block])
+        weights = rng.standard_normal((BLOCK, *self.latent_shape, len(self.root))) @ self._rotation
         f = np.moveaxis(weights @ self.root.T, -1, 1)
-        return f, self.prior.likelihood.sample(f[:, : len(self.X)], rng)
+        likelihood = self.model.likelihood
+        try:
+            with np.errstate(over="raise"):
+                return f, likelihood.sample(f[:, : len(self.X)], rng)
+        except (ValueError, FloatingPointError) as error:
+            raise InputError(
+                f"Cannot simulate {likelihood!r} from latent values as large as {np.abs(f).max():.3g} ({error}). "
+                "Check the likelihood, or lower the kernel's variance."
+            ) from error
+
+    def inference_rng(self, replication: int) -> np.random.Generator:
+        """The random stream for inferring and ranking the batch that starts at this replication."""
+        return np.random.default_rng([self.seed, 1, replication])
 
     def score(self, y: Array, f: Array) -> Array:
         """log p(y | f) (B, S) for S sets of latent values (B, S, n or more[, C]) for each row of y."""
-        return self.prior.likelihood.log_density(y[:, None], f[:, :, : len(self.X)]).sum(axis=2)
+        return self.model.likelihood.log_density(y[:, None], f[:, :, : len(self.X)]).sum(axis=2)
 
     def ranked(self, f: Array) -> Array:
-        """The latent values (..., m) to rank, out of those at `inputs`. Of several classes, the first is ranked."""
-        return (f[..., 0] if self.prior.latent_shape else f)[..., len(self.X) :]
+        """The values (..., m) to rank, out of latent values that end with the test inputs'. Of classes, the first."""
+        if self.latent_shape:
+            f = f[..., 0]
+        return f[..., -len(self.X_test) :]
 
 
 def grid(half_width: float, points: int, dimensions: int = 1) -> Array:
