@@ -1,24 +1,43 @@
 """The options and outputs that `sbc-gpr` and `sbc-gpc` share."""
 
 import re
-from typing import Annotated, Any, Self
+from abc import abstractmethod
+from collections.abc import Mapping, Sequence
+from typing import Annotated, Self
 
 import numpy as np
 from pydantic import Field, model_validator
 
-from gpbench.calibration.figures import diagnostics
-from gpbench.calibration.sbc import api
-from gpbench.calibration.sbc.diagnosis import Calibration
-from gpbench.calibration.sbc.problem import Prior, Problem, grid
-from gpbench.core.kernels.expressions import parse_kernel
+from gpbench.calibration.sbc.diagnosis import Calibration, rank_figure
+from gpbench.calibration.sbc.methods import Method, find_method, is_batched
+from gpbench.calibration.sbc.model import GenerativeModel, choose_kernel
+from gpbench.calibration.sbc.problem import Problem, grid
+from gpbench.core.likelihoods import Likelihood
+from gpbench.core.numerics.linalg import Array
 from gpbench.experiments.base import Parameters, Result, option, scale
-from gpbench.workers import Workers
 
 Coordinate = Annotated[float, Field(ge=-1e6, le=1e6)]
-METHOD_HELP = "Repeatable: {}, ess, or your own as package.module:function."
+METHOD_HELP = "Repeatable: {}, svgp, ess, or your own as package.module:function."
+
+
+def named_methods(values: Mapping[str, object]) -> list[object]:
+    """The methods among options that have yet to be checked."""
+    methods = values.get("method")
+    return methods if isinstance(methods, list) else []
+
+
+def _implied_defaults(methods: Sequence[object]) -> dict[str, int | bool]:
+    """Slow methods get fewer replications, and those that fit one data set at a time get the fuller check."""
+    if not all(map(is_batched, methods)):
+        return {"replications": 1000, "log_likelihood": True}
+    if "ess" in methods:
+        return {"replications": 1000}
+    return {}
 
 
 class SbcSettings(Parameters):
+    """The design and the sizes. A subclass adds the likelihood."""
+
     SMOKE = {"replications": 200}
     FREE = {"replications", "method", "seed", "log_likelihood"}
 
@@ -32,59 +51,65 @@ class SbcSettings(Parameters):
         [0.0], "Repeatable: where to rank the latent value. t means (t, …, t).", min_length=1, max_length=100
     )
     draws: int = option(50, "Posterior draws L, so that ranks lie in 0..L.", 1, 1000)
-    replications: int = option(100_000, "Data sets. With ess or your own method, the default is 1,000.", 2, 10**8)
+    replications: int = option(100_000, "Data sets. With ess, svgp or your own method, the default is 1,000.", 2, 10**8)
     method: list[str] = []
-    log_likelihood: bool = option(False, "Also rank the data's log-likelihood. On by default for your own method.")
+    log_likelihood: bool = option(
+        False, "Also rank the data's log-likelihood. On by default for svgp and your own method."
+    )
 
     @model_validator(mode="before")
     @classmethod
-    def _defaults_for_slow_methods(cls, values: dict[str, Any]) -> dict[str, Any]:
-        return cls._implied(values.get("method", [])) | values
-
-    @staticmethod
-    def _implied(methods: list[Any]) -> dict[str, Any]:
-        if any(":" in str(method) for method in methods):
-            return {"replications": 1000, "log_likelihood": True}
-        return {"replications": 1000} if "ess" in methods else {}
+    def _defaults_for_slow_methods(cls, values: dict[str, object]) -> dict[str, object]:
+        return {**_implied_defaults(named_methods(values)), **values}
 
     @model_validator(mode="after")
     def _usable(self) -> Self:
-        if len(set(self.method)) < len(self.method) or not self.method:
+        if not self.method or len(set(self.method)) < len(self.method):
             raise ValueError("Give each --method once")
         if self.replications * (len(self.test_input) + 1) * len(self.method) > 10**9:
             raise ValueError("That is over a billion ranks. Lower --replications")
-        for method in self.method:
-            api.find_method(method)
+        # Building these refuses a bad name or expression before anything runs.
+        self.methods()
         self.problem()
         return self
 
-    def changed(self, smoke: bool = False) -> dict[str, Any]:
-        implied = {
-            name: getattr(self, name)
-            for name, value in self._implied(self.method).items()
-            if getattr(self, name) != value
-        }
-        return super().changed(smoke) | implied
+    def changed(self, smoke: bool = False) -> dict[str, object]:
+        """The parameters that differ from the defaults, or from those that the methods imply."""
+        values = self.model_dump()
+        implied = _implied_defaults(self.method)
+        overridden = {name: values[name] for name in implied if values[name] != implied[name]}
+        return {**super().changed(smoke), **overridden}
 
-    def problem(self, **observation: Any) -> Problem:
+    @abstractmethod
+    def chosen_likelihood(self) -> Likelihood:
+        """The likelihood that the options describe."""
+
+    def methods(self) -> list[Method]:
+        """The methods to test."""
+        return [find_method(name) for name in self.method]
+
+    def problem(self) -> Problem:
+        """What to simulate."""
         X = grid(self.range, self.points, self.dimensions)
-        kernel = api.with_unit_defaults(
-            parse_kernel(self.kernel), X, lengthscale=self.lengthscale, variance=self.variance
-        )
         X_test = np.outer(self.test_input, np.ones(self.dimensions))
-        return Problem(Prior(kernel, **observation), X, X_test, self.draws, self.log_likelihood, self.seed)
+        kernel = choose_kernel(self.kernel, X, self.lengthscale, self.variance)
+        model = GenerativeModel(kernel, self.chosen_likelihood())
+        return Problem(model, X, X_test, self.draws, self.log_likelihood, self.seed)
 
 
-def calibrate(
-    settings: SbcSettings, problem: Problem, workers: Workers, figure: str, methods: list[Any] | None = None
-) -> tuple[Result, dict[str, Calibration]]:
-    found = api.run(problem, methods or settings.method, settings.replications, workers)
-    arrays: dict[str, Any] = {}
-    for index, each in enumerate(found):
-        stems = [re.sub(r"[^\w.-]+", "_", other.name)[:100].lower() for other in found]
-        stem = stems[index] + (f"_{index}" if stems.count(stems[index]) > 1 else "")
-        arrays |= {
-            f"ranks_{stem}" + ("" if name == "latent" else f"_{name}"): ranks for name, ranks in each.ranks.items()
-        }
-    metrics = {"models": {each.name: each.metrics() for each in found}}
-    return Result(metrics, {figure: diagnostics(found)}, arrays), {each.name: each for each in found}
+def as_result(calibrations: Sequence[Calibration], figure_name: str) -> Result:
+    """Each method's verdict and ranks, and one figure of them all."""
+    metrics = {"models": {each.name: each.metrics() for each in calibrations}}
+    return Result(metrics, {figure_name: rank_figure(calibrations)}, _rank_arrays(calibrations))
+
+
+def _rank_arrays(calibrations: Sequence[Calibration]) -> dict[str, Array]:
+    """The ranks, under distinct names that are safe for files."""
+    stems = [re.sub(r"[^\w.-]+", "_", each.name)[:100].lower() for each in calibrations]
+    arrays = {}
+    for index, (calibration, stem) in enumerate(zip(calibrations, stems)):
+        prefix = f"ranks_{stem}" if stems.count(stem) == 1 else f"ranks_{stem}_{index}"
+        for quantity, ranks in calibration.ranks.items():
+            name = prefix if quantity == "latent" else f"{prefix}_{quantity}"
+            arrays[name] = ranks
+    return arrays

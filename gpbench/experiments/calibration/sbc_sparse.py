@@ -7,18 +7,26 @@ part of the function that it can't represent as absent from the data, and FITC t
 from typing import Annotated
 
 import numpy as np
+from matplotlib.figure import Figure
 from pydantic import Field
 
 from gpbench import plots, scores
-from gpbench.calibration.sbc import api
-from gpbench.calibration.sbc.methods import sparse_method
-from gpbench.calibration.sbc.problem import Prior, Problem, grid
+from gpbench.calibration.sbc.diagnosis import Calibration, Summary
+from gpbench.calibration.sbc.methods import SPARSE, sparse_method
+from gpbench.calibration.sbc.model import GenerativeModel
+from gpbench.calibration.sbc.problem import Problem, grid
+from gpbench.calibration.sbc.runs import run_methods
 from gpbench.core.kernels import SquaredExponential
+from gpbench.core.likelihoods import Gaussian
 from gpbench.experiments.base import Parameters, Result, option, scale
 from gpbench.workers import Workers
 
+TEST_INPUTS = 15
+
 
 class Settings(Parameters):
+    """The options of `sbc-sparse`."""
+
     SMOKE = {"replications": 100, "inducing": [3, 6]}
 
     inducing: list[Annotated[int, Field(ge=1, le=2000)]] = option(
@@ -30,20 +38,37 @@ class Settings(Parameters):
 
 
 def run(settings: Settings, workers: Workers) -> Result:
-    prior, sizes = Prior(SquaredExponential(settings.lengthscale, 1.0), 0.15**2), sorted(set(settings.inducing))
-    problem, models = Problem(prior, grid(2, settings.points), grid(1.9, 15), seed=settings.seed), {}
+    """Both methods at each M, all on the same data."""
+    sizes = sorted(set(settings.inducing))
+    model = GenerativeModel(SquaredExponential(settings.lengthscale, 1.0), Gaussian(0.15**2))
+    problem = Problem(model, grid(2, settings.points), grid(1.9, TEST_INPUTS), seed=settings.seed)
+    summaries = {}
+    for name in SPARSE:
+        methods = [sparse_method(name, size) for size in sizes]
+        summaries[name] = [_summary(each) for each in run_methods(problem, methods, settings.replications, workers)]
+    models = {f"{name} M={size}": summary for name in SPARSE for size, summary in zip(sizes, summaries[name])}
+    return Result({"models": models}, {"coverage": _figure(sizes, summaries)})
+
+
+def _summary(result: Calibration) -> Summary:
+    """The test inputs of one data set are correlated, so the error comes from the spread between data sets."""
+    covered = result.ranking.covered  # (replications, test inputs)
+    return {
+        "coverage_95": covered.mean(),
+        "coverage_95_se": covered.mean(axis=1).std() / np.sqrt(len(covered)),
+        "least_coverage": covered.mean(axis=0).min(),
+        "p_value": result.p_value,
+    }
+
+
+def _figure(sizes: list[int], summaries: dict[str, list[Summary]]) -> Figure:
     figure, (average, worst) = plots.panels(1, 2, size=(4, 3), sharey=True)
-    for name in ("vfe", "fitc"):
-        results = api.run(problem, [sparse_method(name, size) for size in sizes], settings.replications, workers)
-        covered = np.array([result.ranking.covered for result in results])
-        coverage, least = covered.mean(axis=(1, 2)), covered.mean(axis=1).min(axis=1)
-        errors = covered.mean(axis=2).std(axis=1) / np.sqrt(settings.replications)
-        average.errorbar(sizes, 100 * coverage, 100 * scores.Z_95 * errors, marker=".", label=plots.name(name))
-        worst.plot(sizes, 100 * least, marker=".")
-        for size, result, share, error, low in zip(sizes, results, coverage, errors, least):
-            summary = {"coverage_95": share, "coverage_95_se": error, "least_coverage": low, "p_value": result.p_value}
-            models[f"{name} M={size}"] = summary
-    for panel, title in ((average, "Averaged over 15 test inputs"), (worst, "At the worst of them")):
+    for name, by_size in summaries.items():
+        coverage = [100 * summary["coverage_95"] for summary in by_size]
+        margins = [100 * scores.Z_95 * summary["coverage_95_se"] for summary in by_size]
+        average.errorbar(sizes, coverage, margins, marker=".", label=plots.name(name))
+        worst.plot(sizes, [100 * summary["least_coverage"] for summary in by_size], marker=".")
+    for panel, title in ((average, f"Averaged over {TEST_INPUTS} test inputs"), (worst, "At the worst of them")):
         plots.guide(panel, sizes, [95] * len(sizes), "calibrated")
         panel.set(title=title, xlabel="inducing inputs M", ylabel="95% intervals cover (%)", xticks=sizes)
-    return Result({"models": models}, {"coverage": plots.legend(figure)})
+    return plots.legend(figure)
