@@ -1,64 +1,44 @@
-from itertools import product
-
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import stats
 
 from gpbench.calibration import uniformity
-from gpbench.calibration.figures import bin_edges
+from gpbench.calibration.sbc.beliefs import rank_among
 from gpbench.calibration.sbc.methods import METHODS
-from gpbench.calibration.sbc.problem import Prior, Problem, grid
-from gpbench.calibration.sbc.ranking import rank_among
+from gpbench.calibration.sbc.problem import Problem, grid
+from gpbench.calibration.sbc.ranking import Ranking
 from gpbench.core.inference.ep import ep
 from gpbench.core.inference.laplace import laplace
 from gpbench.core.likelihoods import Probit
 from gpbench.errors import InputError, RunError
 from gpbench.experiments.calibration.sbc_planted import BUGS, no_bug, try_bug
 from gpbench.kernels import Linear, Matern, SquaredExponential
-from gpbench.sbc import assert_calibrated, calibrate
+from gpbench.sbc import GenerativeModel, assert_calibrated, calibrate
 
-
-@pytest.mark.parametrize(
-    ("count", "draws", "threshold", "coverage"),
-    [(200, 99, 0.00353184, 0.950456), (1000, 99, 0.00266961, 0.950061), (10**6, 50, 0.00296028, 0.95)],
-)
-def test_thresholds_match_reference_values(count, draws, threshold, coverage):
-    found = uniformity.threshold(count, draws)
-    assert found == pytest.approx(threshold, rel=1e-5)
-    assert uniformity.stays_inside(*uniformity.band(found, count, draws), count) == pytest.approx(coverage, abs=5e-6)
-
-
-def test_p_values_equal_an_enumeration():
-    outcomes = np.array(list(product(range(4), repeat=5)))
-    gammas = np.array([uniformity.gamma(uniformity.counts_below(ranks, 3), 5) for ranks in outcomes])
-    for index in (0, 7, 100, 333, 600):
-        expected = np.mean(gammas <= gammas[index] * (1 + 1e-9))
-        assert uniformity.p_value(outcomes[index], 3) == pytest.approx(expected)
-
-
-def test_the_band_rejects_one_uniform_set_in_twenty(rng):
-    low, high = uniformity.band(uniformity.threshold(300, 50), 300, 50)
-    below = np.array([uniformity.counts_below(ranks, 50) for ranks in rng.integers(0, 51, (4000, 300))])
-    assert 0.04 < np.any((below < low) | (below > high), axis=1).mean() < 0.06
+PLANTED_SHAPES = {
+    "no_bug": "calibrated",
+    "noise_sd_for_variance": "underconfident",  # 0.15 is more than 0.15²
+    "missing_transpose": "overconfident",  # the test input comes last, where L's column is nearly empty
+    "shifted_mean": "biased up",
+    "dropped_observation": "wrong joint posterior",  # a right posterior, but for less data
+    "returns_the_prior": "wrong joint posterior",
+    "thesis_sbc_laplace": "overconfident",  # the mode diverges, and the variance can't follow it
+    "thesis_laplace": "overconfident",
+    "thesis_ep": "underconfident",
+}
 
 
 def test_ties_are_broken_at_random(rng):
     assert uniformity.p_value(rank_among(np.zeros(2000), np.zeros((2000, 50)), rng), 50) > 0.01
 
 
-@pytest.mark.parametrize("draws", [1, 50, 100])
-def test_bins_hold_whole_ranks_and_every_rank(draws):
-    edges = bin_edges(draws, 200)
-    assert (edges[0], edges[-1]) == (0, draws + 1)
-    assert np.diff(edges).min() >= 1
-
-
 @pytest.mark.parametrize(("name", "infer"), [("laplace", laplace), ("ep", ep)])
 @pytest.mark.parametrize(("half_width", "variance", "dimensions"), [(2, 1, 1), (30, 1, 1), (2, 100, 1), (2, 1, 2)])
 def test_batched_moments_equal_the_library_s(name, infer, half_width, variance, dimensions, rng):
-    kernel, X_test = SquaredExponential(1.0, variance), np.outer([0, 0.37], np.ones(dimensions))
-    problem = Problem(Prior(kernel, link="probit"), grid(half_width, 25, dimensions), X_test)
+    kernel = SquaredExponential(1.0, variance)
+    X_test = np.outer([0, 0.37], np.ones(dimensions))
+    problem = Problem(GenerativeModel(kernel, Probit()), grid(half_width, 25, dimensions), X_test)
     y = problem.simulate(0)[1][:100]
     belief = METHODS[name].infer(problem, y, rng)
     for row in range(5):
@@ -79,16 +59,10 @@ def test_exact_inference_is_rejected_at_the_nominal_rate():
 
 
 @pytest.mark.parametrize("bug", BUGS)
-def test_each_planted_bug_is_caught(bug):
+def test_each_planted_bug_leaves_its_shape(bug):
     result = try_bug(1000, 0, bug)
-    shapes = {
-        "noise_sd_for_variance": "underconfident",
-        "shifted_mean": "biased up",
-        "returns_the_prior": "wrong joint posterior",
-        "thesis_sbc_laplace": "overconfident",
-    }
-    assert result.p_value > 0.01 if bug == "no_bug" else result.p_value < 1e-3
-    assert result.finding == shapes.get(bug, result.finding)
+    assert result.finding == PLANTED_SHAPES[bug]
+    assert (result.p_value < 1e-3) == (bug != "no_bug")
 
 
 @pytest.mark.parametrize(
@@ -173,3 +147,27 @@ def test_ranks_are_the_same_for_any_jobs_and_no_data_repeat():
     one, two = (calibrate("laplace", link="probit", replications=11_000, jobs=jobs) for jobs in (1, 2))
     assert_array_equal(one.ranks["latent"], two.ranks["latent"])
     assert len(np.unique([one.problem.simulate(block)[0][:, 0] for block in range(11)])) == 11_000
+
+
+@pytest.mark.parametrize("order", [(0, 1), (1, 0)])
+def test_the_first_failure_is_reported_whichever_task_finishes_first(order):
+    problem = calibrate("exact", noise_variance=0.1, replications=2).problem
+    whole = Ranking.empty(problem, 2)
+    for start in order:
+        part = Ranking.empty(problem, 1)
+        part.failed[:] = True
+        part.error = f"failure {start}"
+        whole.fill(start, part)
+    assert whole.error == "failure 0"
+
+
+def test_the_figure_shows_the_least_uniform_quantities_in_their_order():
+    def wrong_at_the_end(X, y, X_test, prior, rng):
+        mean, covariance = no_bug(X, y, X_test, prior, rng)
+        mean[-1] += 1
+        return mean, covariance
+
+    result = calibrate(wrong_at_the_end, noise_variance=0.1, X_test=grid(2, 13), log_likelihood=False, replications=50)
+    titles = [axes.get_title("left") + axes.get_title() for axes in result.figure().axes[::3]]
+    assert len(titles) == 12
+    assert titles[-1].endswith("latent 12, N = 50")

@@ -55,7 +55,7 @@ def calibrate(
         posterior at `X_test` as `(mean, covariance)`, as `(mean, variance)`, or as an array with one independent draw
         in each row. A call that raises, or returns NaN, counts as a failed fit.
     noise_variance : float, optional
-        Alone, it means regression with Gaussian noise. With `likelihood="student"` it is the noise's squared scale.
+        Alone, it means regression with Gaussian noise. It also sets the noise of `likelihood="student"`.
     link : {"probit", "logit", "softmax"}, optional
         For classification. It means the same as the `likelihood` of that name.
     classes : int, default 3
@@ -86,7 +86,7 @@ def calibrate(
         "package.module:function", with gpbench's own kernels and likelihoods.
     likelihood : str or Likelihood, optional
         A name in the table of likelihoods, such as "poisson" or "student", or an object, such as
-        `StudentT(0.1, 3)`. A noise variance that is left unset is 0.1.
+        `StudentT(0.1, 3)` from `gpbench.core.likelihoods`. A noise variance that is left unset is 0.1.
 
     Returns
     -------

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from gpbench.calibration.sbc import imports
 from gpbench.core.kernels import Elementary, Kernel
 from gpbench.core.kernels.expressions import parse_kernel
-from gpbench.core.likelihoods import LIKELIHOODS, Likelihood, Softmax, find_likelihood
+from gpbench.core.likelihoods import LIKELIHOODS, Gaussian, Likelihood, Softmax, find_likelihood
 from gpbench.core.numerics.linalg import Array
 from gpbench.core.parameters import Tunable, check_positive
 from gpbench.errors import InputError, unknown
@@ -38,7 +38,7 @@ class GenerativeModel:
 
     @property
     def noise_variance(self) -> float | Array | None:
-        """The noise's variance, or under Student's t its squared scale. None for labels and counts."""
+        """The noise's variance. None for labels and counts."""
         return _hyperparameter(self.likelihood, "noise_variance")
 
     @property
@@ -102,6 +102,8 @@ def choose_likelihood(
     chosen = as_likelihood(likelihood, classes)
     if noise_variance is not None:
         chosen = _with_noise(chosen, noise_variance)
+    if isinstance(chosen, Gaussian) and (chosen.known is not None or chosen.noise_variance == 0):
+        raise InputError("SBC simulates Gaussian noise with one positive variance, such as Gaussian(0.1).")
     return chosen.initialised(1.0)
 
 

@@ -36,7 +36,7 @@ class Settings(SbcSettings):
 
     lengthscale: float = scale(LENGTHSCALE, "The kernel's ℓ.")
     method: list[str] = option(["exact"], METHOD_HELP.format("exact, vfe, fitc, laplace, ep"))
-    noise_sd: float = option(NOISE_SD, "The noise's sd, or under Student's t its scale.", 1e-4, 1e6)
+    noise_sd: float = option(NOISE_SD, "The noise's sd.", 1e-4, 1e6)
     inducing: int = option(10, "Inducing inputs, for vfe and fitc.", 1, 2000)
     likelihood: str = option(
         "gaussian",
