@@ -11,7 +11,8 @@ import numpy as np
 import pytest
 from numpy.testing import assert_array_equal
 
-from gpbench.calibration.sbc import api
+from gpbench.calibration.sbc.methods import METHODS
+from gpbench.calibration.sbc.runs import run_methods
 from gpbench.sbc import calibrate
 from gpbench.workers import Workers
 
@@ -83,8 +84,8 @@ def test_dask_gives_the_same_ranks_when_a_worker_is_killed(tmp_path):
                 killed.append(done)
                 os.kill(cluster.workers[0].pid, signal.SIGKILL)
 
-        (remote,) = api.run(
-            local.problem, ["ep"], 40_000, Workers(scheduler=cluster.scheduler_address, progress=kill_once)
+        (remote,) = run_methods(
+            local.problem, [METHODS["ep"]], 40_000, Workers(scheduler=cluster.scheduler_address, progress=kill_once)
         )
         study = tmp_path / "study.toml"
         study.write_text('[[run]]\nexperiment = "sbc-gpr"\nreplications = 100\nsweep.points = [3, 4]\n')
