@@ -16,7 +16,8 @@ from gpbench.core.fitting import methods as fitting
 from gpbench.core.inference.ep import ep
 from gpbench.core.inference.laplace import laplace
 from gpbench.core.likelihoods import Gaussian, Likelihood, Logit, Poisson, Softmax, StudentT
-from gpbench.errors import InputError
+from gpbench.core.numerics.convergence import Convergence
+from gpbench.errors import InputError, RunError
 from gpbench.kernels import Matern, SquaredExponential
 from gpbench.sbc import GenerativeModel, assert_calibrated, calibrate
 
@@ -128,7 +129,10 @@ def test_laplace_on_one_count_covers_what_a_direct_sum_says():
         ("ess", "poisson", 200),
         ("ess", StudentT(1.0), 200),
         ("laplace", Logistic(), 300),
-        ("svgp", "poisson", 30),
+        ("laplace", Gaussian(0.1), 1000),
+        ("ep", Gaussian(0.1), 1000),
+        ("svgp", "poisson", 100),
+        ("svgp", "softmax", 20),
     ],
 )
 def test_good_methods_pass(method, likelihood, replications):
@@ -151,7 +155,7 @@ def test_a_method_with_the_wrong_likelihood_is_caught(truth, assumed, finding):
     assert result.finding == finding
 
 
-class Added:
+class Added(fitting.Method):
     """A user's entry in the table of methods: exact regression, with the noise off by a factor."""
 
     def __init__(self, factor):
@@ -174,6 +178,17 @@ def test_an_added_method_is_tested_by_name(monkeypatch, factor, finding):
     assert list(result.ranks) == ["latent", "log_likelihood"]
     with pytest.raises(InputError, match="'added' doesn't suit the poisson"):
         calibrate("added", likelihood="poisson")
+
+
+def test_a_fit_that_did_not_converge_is_a_failure(monkeypatch):
+    class Stalled(Added):
+        def fit(self, task):
+            fit = super().fit(task)
+            return fit._replace(posterior=replace(fit.posterior, convergence=Convergence(converged=False)))
+
+    monkeypatch.setitem(fitting.METHODS, "stalled", Stalled(1.0))
+    with pytest.raises(RunError, match="didn't converge"):
+        calibrate("stalled", noise_variance=0.1)
 
 
 def test_checkpoints_are_never_shared_between_likelihoods(tmp_path):

@@ -65,7 +65,7 @@ def test_labels_are_legal_and_distinct():
         ("run sbc-gpc --range abc", "--range"),
         ("run sbc-gpc --method laplase", "Did you mean 'laplace'"),
         ("run sbc-gpc --method nowhere:f", "Cannot load"),
-        ("run sbc-gpr --method ep", "doesn't suit"),
+        ("run sbc-gpc --method exact", "doesn't suit"),
         ("run sbc-gpc --jobs 0", "--jobs"),
         ("study missing.toml", "Cannot read"),
     ],

@@ -56,7 +56,7 @@ def ep(problem: Problem, y: Array, rng: np.random.Generator) -> Moments:
 def slice_sampling(problem: Problem, y: Array, rng: np.random.Generator) -> Draws:
     """Elliptical slice sampling, with one chain for each data set."""
     count = max(problem.draws, SAMPLER_DRAWS)
-    states, _, mixed = slice_sample(problem.root, problem.model.likelihood, y, count, rng, sum(problem.latent_shape))
+    states, _, mixed = slice_sample(problem.root, problem.model.likelihood, y, count, rng)
     samples = []
     scores = []
     for f in states:

@@ -14,6 +14,7 @@ from gpbench.calibration.sbc.beliefs import Belief, Draws, Failure, Moments
 from gpbench.calibration.sbc.model import GenerativeModel
 from gpbench.calibration.sbc.problem import Problem
 from gpbench.core.fitting import methods as fitting
+from gpbench.core.fitting.task import Task
 from gpbench.core.inference.posterior import GaussianPosterior, draw
 from gpbench.core.numerics.linalg import Array
 from gpbench.errors import InputError, RunError
@@ -49,12 +50,13 @@ def call_fit(method: fitting.Method, problem: Problem, y: Array, rng: np.random.
     """The belief about a batch of one of an entry in the core's table, held at the true hyperparameters."""
 
     def fit(X: Array, y: Array, X_test: Array, model: GenerativeModel, rng: np.random.Generator) -> object:
-        fitted = method.fit(fitting.Task(model.kernel, model.likelihood, X, y, optimize=False))
-        if not fitted.convergence.converged:
+        task = Task(model.kernel, model.likelihood, X, y, optimize=False, seed=int(rng.integers(2**32)))
+        posterior = method.fit(task).posterior
+        if not posterior.convergence.converged:
             raise RunError("it didn't converge")
-        if isinstance(fitted.posterior, GaussianPosterior):
-            return fitted.posterior.predict_joint(X_test)
-        return fitted.posterior.sample(X_test, max(problem.draws, SAMPLER_DRAWS), rng)
+        if isinstance(posterior, GaussianPosterior):
+            return posterior.predict_joint(X_test)
+        return posterior.sample(X_test, max(problem.draws, SAMPLER_DRAWS), rng)
 
     return call_function(fit, problem, y, rng)
 
