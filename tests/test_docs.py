@@ -1,9 +1,14 @@
 """The manual's examples run, in order on each page, and its links lead somewhere."""
 
 import re
+from functools import partial
 from pathlib import Path
 
 import pytest
+
+from gpbench.core.fitting.methods import METHODS
+from gpbench.core.kernels import KERNELS
+from gpbench.core.likelihoods import LIKELIHOODS
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
@@ -12,6 +17,11 @@ BLOCK = re.compile(r'^```(\w+)(?: title="(.*?)")?\n(.*?)^```', re.M | re.S)
 
 def text(page):
     return page.read_text(encoding="utf-8")
+
+
+def restore(table, entries):
+    table.clear()
+    table.update(entries)
 
 
 def quick(line):
@@ -23,8 +33,10 @@ def quick(line):
 @pytest.mark.parametrize(
     "page", [page for page in PAGES if re.search("```(sh|python)", text(page))], ids=lambda p: p.name
 )
-def test_the_examples_run(page, cli, monkeypatch):
+def test_the_examples_run(page, cli, monkeypatch, request):
     monkeypatch.syspath_prepend(Path.cwd())
+    for table in (KERNELS, LIKELIHOODS, METHODS):  # the examples add entries, which other tests must not see
+        request.addfinalizer(partial(restore, table, dict(table)))
     names = {}
     for language, title, code in BLOCK.findall(text(page)):
         if title:

@@ -17,8 +17,10 @@ from sklearn.utils.estimator_checks import parametrize_with_checks
 
 import gpbench as gp
 from gpbench import GPClassifier, GPRegressor, InputError, datasets
-from gpbench.estimators import gp as gp_module
+from gpbench.core.fitting import Objective, choice
+from gpbench.core.inference.exact import exact
 from gpbench.kernels import Bounded, Fixed, Matern, Periodic, SquaredExponential
+from gpbench.likelihoods import Gaussian
 
 X, y = regression_data(60)
 X_NEW = regression_data(9, seed=1)[0]
@@ -26,6 +28,7 @@ LABELS = classification_data(60)[1]
 ESTIMATORS = [
     GPRegressor(),
     GPRegressor(method="vfe", n_inducing=8),
+    GPRegressor(likelihood="student", optimize=False),
     GPClassifier(max_steps=50, n_inducing=20),
     GPClassifier(method="laplace", optimize=False),
     gp.DecoupledGPRegressor(n_inducing=8, n_mean_basis=8, max_steps=5),
@@ -127,7 +130,7 @@ def test_an_implicit_process_is_not_overconfident_with_few_rows(rng):
 def test_copied_rows_do_not_collapse_the_noise(copies, rng):
     X = rng.standard_normal((100, 2))
     y, rows = 0.3 * X[:, 0] + rng.standard_normal(100), np.arange(100 + copies) % 100
-    assert gp.GPRegressor().fit(X[rows], y[rows]).noise_variance_ > 0.3
+    assert gp.GPRegressor().fit(X[rows], y[rows]).noise_variance_ == pytest.approx(1, rel=0.3)
 
 
 @pytest.mark.parametrize("columns", [1, 2, 8])
@@ -209,8 +212,7 @@ def test_dates_named_columns_and_constraints():
 
 
 def test_auto_goes_sparse_as_the_data_grow(monkeypatch):
-    monkeypatch.setattr(gp_module, "MOST_EXACT_ROWS", 50)
-    monkeypatch.setitem(gp_module.TUNING_ROWS, "vfe", 55)
+    monkeypatch.setattr(choice, "MOST_EXACT_ROWS", 50)
     small, large = (GPRegressor(n_inducing=20).fit(X[:rows], y[:rows]) for rows in (50, 60))
     assert (small.method_, large.method_) == ("exact", "vfe")
     assert_allclose(large.predict(X), small.predict(X), atol=0.25)
@@ -228,7 +230,8 @@ def test_memory_is_linear_in_test_points_and_free_of_the_input_count(rng):
     model.predict(many, return_std=True)
     assert tracemalloc.get_traced_memory()[1] < 4 * many.nbytes
     tracemalloc.reset_peak()
-    GPRegressor(Matern(ard=True), optimize=False).fit(wide, wide[:, 0]).posterior_.evidence_gradient()
+    objective = Objective(exact, Matern(ard=True).initialised(wide, 1.0), Gaussian(0.1), wide, wide[:, 0])
+    objective(objective.start)
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert peak < 2 * 8 * 1000**2

@@ -16,7 +16,7 @@ from gpbench.core.inference.linear import bayesian_logistic
 from gpbench.core.inference.sites import FeaturePrior, GramPrior
 from gpbench.core.inference.slice_sampling import slice_sample
 from gpbench.core.inference.softmax import softmax_laplace
-from gpbench.core.likelihoods import Expansion, Gaussian, Logit, Probit, Softmax
+from gpbench.core.likelihoods import Gaussian, Logit, Probit, Softmax
 from gpbench.core.numerics.linalg import square_root
 from gpbench.kernels import Linear, SquaredExponential
 
@@ -45,21 +45,9 @@ def test_evidence_gradient(infer, likelihood, labels):
     assert_allclose(infer(KERNEL, likelihood, X, labels).evidence_gradient(), numeric, atol=2e-5)
 
 
-class GaussianAsSites(Gaussian):
-    def tilted(self, y, mean, variance):
-        total = variance + self.noise_variance
-        return Expansion(stats.norm.logpdf(y, mean, np.sqrt(total)), (y - mean) / total, 1 / total)
-
-    def expand(self, y, f):
-        return self.tilted(y, f, 0 * f)
-
-    def third_derivative(self, y, f):
-        return 0 * f
-
-
 @pytest.mark.parametrize("infer", [laplace, ep])
 def test_a_gaussian_likelihood_gives_exact_regression(infer):
-    ours, truth = infer(KERNEL, GaussianAsSites(0.3), X, X[:, 0]), exact(KERNEL, Gaussian(0.3), X, X[:, 0])
+    ours, truth = infer(KERNEL, Gaussian(0.3), X, X[:, 0]), exact(KERNEL, Gaussian(0.3), X, X[:, 0])
     assert_allclose(ours.predict(X_NEW), truth.predict(X_NEW), atol=1e-9)
     assert ours.log_evidence == pytest.approx(truth.log_evidence)
 
