@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Literal
 
 import matplotlib
 import numpy as np
+from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.axis import XAxis, YAxis
 from matplotlib.figure import Figure
@@ -138,7 +139,7 @@ def log_axis(axis: XAxis | YAxis) -> None:
 
 def legend(figure: Figure, columns: int = 4) -> Figure:
     """Add one legend below all the panels, where it can't cover anything, and return the figure."""
-    entries = {}
+    entries: dict[str, Artist] = {}
     for axes in figure.axes:
         handles, labels = axes.get_legend_handles_labels()
         entries.update(zip(labels, handles))

@@ -12,6 +12,7 @@ from matplotlib.axes import Axes
 from gpbench import plots
 from gpbench.core.numerics.linalg import Array
 from gpbench.core.parameters import Fixed
+from gpbench.core.variational.implicit import ImplicitPosterior
 from gpbench.estimators.gp import GPRegressor
 from gpbench.estimators.variational import ImplicitProcessRegressor
 from gpbench.experiments.base import Parameters, Result, option
@@ -81,7 +82,9 @@ def _distances_from_the_gp(settings: Settings, data: Split) -> dict[str, Scores]
 
 
 def _draw_prior(panel: Axes, model: ImplicitProcessRegressor) -> None:
-    draws, _ = model.posterior_.mapping.sampler.draws((GRID - model.x_offset_) / model.x_scale_)
+    posterior = model.posterior_
+    assert isinstance(posterior, ImplicitPosterior)
+    draws, _ = posterior.mapping.sampler.draws((GRID - model.x_offset_) / model.x_scale_)
     panel.plot(GRID, model.y_offset_ + model.y_scale_ * draws[:20].T, "-", color=plots.GREY, linewidth=0.7)
     panel.set(title="Draws from the learned prior", xlabel="x", ylabel="f(x)")
 

@@ -72,7 +72,7 @@ def _summary(posterior: Fit) -> Summary:
     assert isinstance(kernel, SquaredExponential)
     return {
         "log_evidence": posterior.log_evidence,
-        "lengthscale": kernel.lengthscale,
+        "lengthscale": float(kernel.lengthscale),
         "signal_sd": np.sqrt(kernel.variance),
         "noise_sd": np.sqrt(posterior.likelihood.noise_variance),
     }

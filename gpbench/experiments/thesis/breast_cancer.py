@@ -95,7 +95,7 @@ def _fit_gps(given: SquaredExponential, rows: Rows) -> tuple[dict[str, Predictio
             models[key] = {
                 **predictions[key].score(rows.y_test),
                 "log_evidence": posterior.log_evidence,
-                "lengthscale": kernel.lengthscale,
+                "lengthscale": float(kernel.lengthscale),
                 "variance": kernel.variance,
             }
     return predictions, models

@@ -73,7 +73,7 @@ def run(settings: Settings, workers: Workers) -> Result:
 
 def _gp(rows: Rows, start: SquaredExponential, noise: Gaussian) -> Fit:
     kernel, noise, _ = tune(exact, start, noise, rows.X, rows.y)
-    learned = {} if np.ndim(kernel.lengthscale) else {"lengthscale": kernel.lengthscale}
+    learned = {} if np.ndim(kernel.lengthscale) else {"lengthscale": float(kernel.lengthscale)}
     learned["signal_sd"] = np.sqrt(kernel.variance)
     return _fit(rows, exact(kernel, noise, rows.X, rows.y), noise, learned)
 
@@ -126,7 +126,7 @@ def _comparisons(strength: Array, gp: Distribution, linear: Distribution) -> dic
     }
 
 
-def _rmse_ratio(gp_errors: Array, linear_errors: Array) -> Array:
+def _rmse_ratio(gp_errors: Array, linear_errors: Array) -> scores.Score:
     return scores.rmse(gp_errors) / scores.rmse(linear_errors)
 
 

@@ -50,7 +50,7 @@ def run(settings: Settings, workers: Workers) -> Result:
     root = square_root(kernel(np.concatenate([x, GRID])))
     states, thinning, converged = slice_sample(root, Probit(), np.tile(y, (CHAINS, 1)), settings.draws, rng)
     draws = np.concatenate([state[:, len(x) :] for state in states])  # of the latent function on the grid
-    models = {"ess": {"draws": len(draws), "thinning": thinning, "converged": converged}}
+    models: dict[str, dict[str, float]] = {"ess": {"draws": len(draws), "thinning": thinning, "converged": converged}}
 
     fits: dict[str, Posterior] = {
         "laplace": laplace(kernel, Probit(), x[:, None], y),
