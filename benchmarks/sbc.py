@@ -4,10 +4,10 @@ from functools import partial
 from unittest import mock
 
 import numpy as np
-from gpbench.calibration.sbc.functions import Function
 from threadpoolctl import threadpool_limits
 from timing import best, row, spell
 
+from gpbench.calibration.sbc.functions import Function
 from gpbench.calibration.sbc.methods import METHODS
 from gpbench.calibration.sbc.problem import Problem, grid
 from gpbench.core.inference import ep, laplace

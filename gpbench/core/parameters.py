@@ -9,7 +9,6 @@ from typing import Any, ClassVar, Self
 import numpy as np
 
 from gpbench.core.numerics.linalg import Array
-from gpbench.core.scales import column_spread, column_units, comparable_units  # noqa: F401
 from gpbench.errors import InputError
 
 Number = float | Sequence[float] | Array

@@ -55,11 +55,12 @@ def _without_dates(X: ArrayLike) -> ArrayLike:
 
     if not isinstance(X, pd.DataFrame):
         return X
-    dated = X.select_dtypes(["datetime", "datetimetz"]).columns
-    X = X.copy() if len(dated) else X
+    frame: pd.DataFrame = X
+    dated = frame.select_dtypes(["datetime", "datetimetz"]).columns
+    frame = frame.copy() if len(dated) else frame
     for name in dated:
-        X[name] = _days(pd.to_datetime(X[name], utc=True).dt.tz_convert(None).to_numpy())
-    return X
+        frame[name] = _days(pd.to_datetime(frame[name], utc=True).dt.tz_convert(None).to_numpy())
+    return frame
 
 
 def seed_from(random_state: RandomState) -> int:

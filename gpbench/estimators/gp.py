@@ -1,6 +1,6 @@
 """The GP regressor and classifier."""
 
-from typing import Self
+from typing import Any, Self, cast
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -24,7 +24,7 @@ from gpbench.estimators.kernel_model import KernelModel
 from gpbench.estimators.regressor import Regressor
 
 
-def _names_of(family: type[Likelihood]) -> list[str]:
+def _names_of(family: type) -> list[str]:
     return [name for name, kind in LIKELIHOODS.items() if issubclass(kind, family)]
 
 
@@ -184,7 +184,7 @@ class GPRegressor(Regressor, _GP):
         """
         basis = self._basis()
         inputs, targets, _ = self._regression_data(X, y, centre=False)
-        likelihood = self._likelihood(self.noise_variance if noise_variance is None else noise_variance, len(targets))
+        likelihood = self._likelihood(noise_variance, len(targets))
         check_targets(likelihood, targets)
         if self.mean != "zero" and not (basis and basis.prior_variance):
             likelihood, self.y_offset_ = likelihood.centred(targets)
@@ -201,21 +201,20 @@ class GPRegressor(Regressor, _GP):
             return self.mean
         return Polynomial(1) if self._choice("mean", ["constant", "zero", "linear"]) == "linear" else None
 
-    def _likelihood(self, noise: Setting | ArrayLike, rows: int) -> RegressionLikelihood:
-        likelihood: Likelihood
-        if isinstance(self.likelihood, RegressionLikelihood):
-            likelihood = self.likelihood
-        else:
+    def _likelihood(self, row_noise: ArrayLike | None, rows: int) -> RegressionLikelihood:
+        """The likelihood that was named or given, with any noise that was."""
+        likelihood = self.likelihood
+        if not isinstance(likelihood, RegressionLikelihood):
             name = self._choice("likelihood", ["auto", *_names_of(RegressionLikelihood)])
-            likelihood = Gaussian() if name == "auto" else LIKELIHOODS[name]()
-        assert isinstance(likelihood, RegressionLikelihood)
+            likelihood = cast(RegressionLikelihood, LIKELIHOODS["gaussian" if name == "auto" else name]())
+        noise: Any = self.noise_variance if row_noise is None else row_noise
         if noise is None:
             return likelihood
-        per_row = noise.value if isinstance(noise, Fixed) else noise
-        if np.ndim(per_row):  # type: ignore[arg-type]
-            if not likelihood.conjugate or np.shape(per_row) != (rows,):  # type: ignore[arg-type]
+        values = noise.value if isinstance(noise, Fixed) else noise
+        if np.ndim(values):
+            if not likelihood.conjugate or np.shape(values) != (rows,):
                 raise InputError('Give one noise_variance, or one for each row with likelihood="gaussian".')
-            return Gaussian(0.0, known=per_row)  # type: ignore[arg-type]
+            return Gaussian(0.0, known=values)
         if "noise_variance" not in likelihood.settings():
             raise InputError(f"The {type(likelihood).__name__} likelihood has no noise_variance. Leave it out.")
         return type(likelihood)(**likelihood.settings() | {"noise_variance": noise})

@@ -8,7 +8,7 @@ from sklearn.utils.validation import check_is_fitted
 from gpbench.core.fitting.choice import kernel_of
 from gpbench.core.fitting.methods import METHODS
 from gpbench.core.inference.exact import ExactPosterior
-from gpbench.core.kernels import Kernel, Periodic, Stationary
+from gpbench.core.kernels import Kernel, Stationary
 from gpbench.core.numerics.linalg import Array
 from gpbench.core.variational.layer import MultiOutputPosterior
 from gpbench.core.variational.sparse import SparsePosterior
@@ -55,9 +55,9 @@ class KernelModel(Estimator):
         for leaf in self.kernel_.leaves():
             if not isinstance(leaf, Stationary):
                 continue
-            has_units = isinstance(leaf.units, np.ndarray | float) and not isinstance(leaf, Periodic)
+            has_units = isinstance(leaf.units, np.ndarray | float)
             scales = np.asarray(leaf.lengthscale) * (leaf.units if has_units else 1.0)
             if scales.ndim:
                 lines.append(f"{type(leaf).__name__} length-scales:")
-                lines += [f"  {name}: {scale:.4g}" for name, scale in zip(names[leaf.columns or slice(None)], scales)]
+                lines += [f"  {name}: {scale:.4g}" for name, scale in zip(names[leaf.positions(len(names))], scales)]
         return lines

@@ -94,7 +94,10 @@ def test_every_method_answers_from_the_distribution(regressor):
     assert_allclose(regressor.log_density(X_NEW, upper), distribution.logpdf(upper))
     latent_mean, latent_variance = regressor.predict_latent(X_NEW)
     noise = mean if distribution.discrete else regressor.noise_variance_
-    assert_allclose([latent_mean, latent_variance + noise], [mean, sd**2], rtol=1e-3, atol=1e-9)
+    spare_rows = getattr(regressor, "degrees_of_freedom_", np.inf)  # least squares is also unsure of its noise
+    assert_allclose(
+        [latent_mean, (latent_variance + noise) / (1 - 2 / spare_rows)], [mean, sd**2], rtol=1e-3, atol=1e-9
+    )
 
 
 def test_the_density_has_the_distribution_s_moments_and_intervals(regressor):

@@ -7,7 +7,8 @@ from typing import Self
 import numpy as np
 
 from gpbench.core.numerics.linalg import Array
-from gpbench.core.parameters import check_count, check_positive, column_units
+from gpbench.core.parameters import check_count, check_positive
+from gpbench.core.scales import column_units
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)

@@ -11,7 +11,8 @@ import numpy as np
 from gpbench.core.kernels.base import Evaluation, Gradient
 from gpbench.core.kernels.elementary import Columns, Elementary, PerInput, suggests_keywords
 from gpbench.core.numerics.linalg import Array, dot
-from gpbench.core.parameters import Number, Setting, column_spread, column_units, comparable_units
+from gpbench.core.parameters import Number, Setting
+from gpbench.core.scales import column_spread, column_units, comparable_units
 
 # K, and on demand -2 ∂K/∂r².
 Profile = tuple[Array, Callable[[], Array]]
