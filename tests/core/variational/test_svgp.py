@@ -98,6 +98,16 @@ def test_counts_from_zero_to_thousands_do_not_overshoot(schedule, rng):
     assert_allclose(mean[log_rate > 7], log_rate[log_rate > 7], atol=0.05)
 
 
+def test_the_warm_up_alone_brings_q_to_large_counts(rng):
+    counts = 1000 * (COUNTS + 1)
+    trainer = Trainer(Inducing(Matern(0.5, 1.0, 25.0), X), Poisson(), X, counts, rng)
+    trainer.warm_up()
+    mean, variance, _ = trainer.weights.marginals(trainer.mapping.features(X)[0])
+    # Counts this large swamp the prior: each log rate is log y, with the variance 1 / y.
+    assert_allclose(mean[:, 0], np.log(counts), atol=0.03)
+    assert_allclose(variance[:, 0], 1 / counts, rtol=0.05)
+
+
 def test_a_natural_step_that_would_overshoot_is_shortened(rng):
     trainer = Trainer(Inducing(KERNEL, X), Poisson(), X, 1000 * COUNTS, rng)
     rows = np.arange(len(y))
