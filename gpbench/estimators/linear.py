@@ -83,6 +83,8 @@ class LeastSquares(LinearRegressor):
     >>> lower, upper = model.predict_distribution([[6.0]]).interval(0.95)
     """
 
+    stored_as = "least_squares"
+
     likelihood_: Gaussian
 
     def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
@@ -168,6 +170,8 @@ class BayesianLinearRegression(LinearRegressor):
     array([13.])
     """
 
+    stored_as = "bayesian_linear_regression"
+
     def __init__(self, prior_variance: float | None = None, noise_variance: float | None = None) -> None:
         self.prior_variance = prior_variance
         self.noise_variance = noise_variance
@@ -215,6 +219,8 @@ class BayesianLogisticRegression(Classifier, LinearModel):
     >>> model.predict([[-1.0], [1.0]])
     array([False,  True])
     """
+
+    stored_as = "bayesian_logistic_regression"
 
     def __init__(self, prior_variance: float | None = None, method: str = "auto") -> None:
         self.prior_variance = prior_variance

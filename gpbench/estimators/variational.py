@@ -76,6 +76,8 @@ class DecoupledGPRegressor(Regressor, KernelModel):
     >>> mean, sd = model.predict([[0.5]], return_std=True)
     """
 
+    stored_as = "decoupled_regressor"
+
     posterior_: DecoupledPosterior
 
     def __init__(
@@ -158,6 +160,8 @@ class DeepGPRegressor(Regressor, Standardising):
     >>> model = DeepGPRegressor(n_inducing=10).fit(X, y)
     >>> lower, upper = model.predict_distribution([[0.0], [0.5]]).interval(0.95)
     """
+
+    stored_as = "deep_regressor"
 
     posterior_: DeepPosterior
 
@@ -260,6 +264,8 @@ class ImplicitProcessRegressor(Regressor, Standardising):
     >>> y = (X[:, 0] > 0.2) + rng.normal(0, 0.1, 60)
     >>> mean, sd = ImplicitProcessRegressor(step).fit(X, y).predict([[0.5]], return_std=True)
     """
+
+    stored_as = "implicit_regressor"
 
     def __init__(
         self,
