@@ -89,6 +89,7 @@ def test_a_kernel_can_be_an_expression():
         ("exact", {"noise_variance": 0.1, "kernel": np.dot}, "an expression"),
         ("ep", {"likelihood": "student"}, "doesn't suit the student likelihood. Choose from: laplace, ess, svgp"),
         ("exact", {"likelihood": "poisson"}, "doesn't suit the poisson likelihood"),
+        ("laplace", {"likelihood": "poisson", "kernel": "se(variance=1e4)"}, "Lower the kernel's variance"),
         ("svpg", {"likelihood": "poisson"}, "Did you mean 'svgp'"),
     ],
 )

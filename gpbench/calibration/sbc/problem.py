@@ -13,6 +13,7 @@ from gpbench.core.numerics.linalg import Array, square_root
 from gpbench.errors import InputError
 
 BLOCK = 1000  # replications that share a random stream
+LARGEST_COUNT = 2**53  # below which floats hold every whole number
 LOG_LIKELIHOOD = "log_likelihood"  # the one ranked quantity that isn't a latent value
 
 
@@ -71,14 +72,14 @@ class Problem:
         weights = rng.standard_normal((BLOCK, *self.latent_shape, len(self.root))) @ self._rotation
         f = np.moveaxis(weights @ self.root.T, -1, 1)
         likelihood = self.model.likelihood
-        try:
-            with np.errstate(over="raise"):
-                return f, likelihood.sample(f[:, : len(self.X)], rng)
-        except (ValueError, FloatingPointError) as error:
+        y = likelihood.sample(f[:, : len(self.X)], rng)
+        limit = LARGEST_COUNT if likelihood.discrete else np.inf
+        if not np.all(np.abs(y) < limit):  # rounded data would put right inference in the wrong
             raise InputError(
-                f"Cannot simulate {likelihood!r} from latent values as large as {np.abs(f).max():.3g} ({error}). "
-                "Check the likelihood, or lower the kernel's variance."
-            ) from error
+                f"Latent values reach {np.abs(f).max():.3g}, where the {self.model.likelihood_name} likelihood gives "
+                "data too large to compute with. Lower the kernel's variance."
+            )
+        return f, y
 
     def inference_rng(self, replication: int) -> np.random.Generator:
         """The random stream for inferring and ranking the batch that starts at this replication."""
