@@ -2,11 +2,10 @@
 
 import io
 import sys
-from typing import Any
 
 import typer
 
-from gpbench.cli import experiments, tables
+from gpbench.cli import experiments, own_data
 from gpbench.cli.terminal import complain, explain
 
 app = typer.Typer(
@@ -15,23 +14,22 @@ app = typer.Typer(
     no_args_is_help=True,
     pretty_exceptions_enable=False,
 )
-# These take their options from typed parameters, so they parse their own arguments once those are imported.
-SELF_PARSING: dict[str, Any] = {
-    "context_settings": {"allow_extra_args": True, "ignore_unknown_options": True},
-    "add_help_option": False,
-}
+# Some commands take their options from typed parameters, so they parse their own arguments once those are imported.
+self_parsing_command = app.command(
+    context_settings={"allow_extra_args": True, "ignore_unknown_options": True}, add_help_option=False
+)
 app.command("list")(experiments.list_experiments)
-app.command(**SELF_PARSING)(experiments.run)
+self_parsing_command(experiments.run)
 app.command()(experiments.study)
 app.command()(experiments.verify)
 app.command()(experiments.report)
-app.command(**SELF_PARSING)(tables.compare)
-app.command(**SELF_PARSING)(tables.fit)
-app.command()(tables.predict)
+self_parsing_command(own_data.compare)
+self_parsing_command(own_data.fit)
+app.command()(own_data.predict)
 
 
 def main(arguments: list[str] | None = None) -> None:
-    """Exit status: 0 done, 1 a run or a check failed, 2 bad usage or input."""
+    """Run a command line. Exit status: 0 done, 1 a run or a check failed, 2 bad usage or input."""
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="replace")  # a console without Greek letters still gets the numbers
     try:

@@ -3,7 +3,7 @@
 import json
 from collections.abc import Callable
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
@@ -18,64 +18,91 @@ from gpbench.cli.options import (
     Scheduler,
     Seed,
     Smoke,
+    Values,
     dispatch,
     with_parameters,
 )
 from gpbench.errors import unknown
-from gpbench.experiments import EXPERIMENTS, module
+from gpbench.experiments import EXPERIMENTS
+from gpbench.running.display import Grid
 from gpbench.storage import files
 from gpbench.workers import Workers
+
+if TYPE_CHECKING:
+    from gpbench.running.runner import Outcome, Run
+    from gpbench.storage.tree import Stored
+
+Afterwards = Callable[["Stored", bool], None]  # is given the stored run, and whether the output is JSON
 
 
 def list_experiments() -> None:
     """The experiments, and the thesis's figures that each draws."""
-    rows = ([name, ", ".join(map(str, entry.figures)), entry.summary] for name, entry in EXPERIMENTS.items())
-    terminal.table("", ["experiment", "figures", "what it shows"], rows, text_columns=3)
+    rows = [[name, ", ".join(map(str, entry.figures)), entry.summary] for name, entry in EXPERIMENTS.items()]
+    terminal.show_grid(Grid("", ["experiment", "figures", "what it shows"], rows, text_columns=3))
 
 
-def perform(
-    runs: list[Any], out: Path, jobs: int | None, scheduler: str | None, as_json: bool, alone: bool = False
-) -> tuple[int, list[Any]]:
-    """Run, store and show. Returns the exit status and what was stored. `alone` is for a command with just one run."""
+def _perform(runs: list["Run"], out: Path, jobs: int | None, scheduler: str | None) -> list["Outcome"]:
+    """Run and store, with progress bars. The outcomes are in the runs' order."""
     from gpbench.running import runner
 
-    out = out / "smoke" if any(run.smoke for run in runs) else out
+    if any(run.smoke for run in runs):
+        out = out / "smoke"
     with terminal.progress_bars() as progress:
         outcomes = list(runner.perform(runs, out, Workers(jobs, scheduler, progress=progress)))
-    outcomes.sort(key=lambda outcome: runs.index(outcome.run))
-    stored = [outcome.stored for outcome in outcomes if outcome.stored]
-    if as_json and (stored or not alone):
-        print(json.dumps(stored[0].metrics if alone else [each.metrics for each in stored], indent=1))
-    for each in [] if as_json else stored:
-        terminal.say(f"\n{each.manifest['command']}", "bold")
-        terminal.show_metrics(each.metrics)
-        terminal.say(f"Wrote {each.folder}")
+    return sorted(outcomes, key=lambda outcome: runs.index(outcome.run))
+
+
+def _show(stored: "Stored") -> None:
+    terminal.say(f"\n{stored.manifest['command']}", "bold")
+    terminal.show_metrics(stored.metrics)
+    terminal.say(f"Wrote {stored.folder}")
+
+
+def _show_all(outcomes: list["Outcome"], as_json: bool) -> int:
+    """Show what was stored, then what failed. Returns the exit status."""
+    finished = [outcome.stored for outcome in outcomes if outcome.stored]
+    if as_json:
+        print(json.dumps([stored.metrics for stored in finished], indent=1))
+    else:
+        for stored in finished:
+            _show(stored)
     status = 0
-    for run, _, error in outcomes:
-        if error:
-            message, status = terminal.explain(error)
-            terminal.complain(message if alone else f"{run.name}/{run.label}: {message}")
-    return (status if alone else min(status, 1)), stored
+    for outcome in outcomes:
+        if outcome.error:
+            message, _ = terminal.explain(outcome.error)
+            terminal.complain(f"{outcome.run.name}/{outcome.run.label}: {message}")
+            status = 1
+    return status
 
 
-def one_experiment(name: str, afterwards: Callable[[Any, bool], None] | None = None) -> Callable[..., int]:
+def run_one(name: str, arguments: list[str], typed_as: str, afterwards: Afterwards | None = None) -> None:
+    """Parse `arguments` as the options of the experiment or comparison `name`, then run, store and show it."""
+    from gpbench.running import catalogue
+
     def command(
-        values: dict[str, Any],
+        values: Values,
         out: Out = RESULTS,
         jobs: Jobs = None,
         scheduler: Scheduler = None,
         smoke: Smoke = False,
         as_json: Json = False,
         format: FigureFormat = Format.png,
-    ) -> int:
+    ) -> None:
         from gpbench.running.runner import Run
 
-        status, stored = perform([Run.of(name, values, smoke, format.value)], out, jobs, scheduler, as_json, alone=True)
-        if stored and afterwards:
-            afterwards(stored[0], as_json)
-        return status
+        (outcome,) = _perform([Run.of(name, values, smoke, format.value)], out, jobs, scheduler)
+        if outcome.error:
+            raise outcome.error
+        assert outcome.stored
+        if as_json:
+            print(json.dumps(outcome.stored.metrics, indent=1))
+        else:
+            _show(outcome.stored)
+        if afterwards:
+            afterwards(outcome.stored, as_json)
 
-    return with_parameters(command, module(name).Settings)
+    runnable = catalogue.find(name)
+    dispatch(with_parameters(command, runnable.settings), arguments, typed_as, runnable.about)
 
 
 def _run_all(
@@ -89,7 +116,8 @@ def _run_all(
 ) -> int:
     from gpbench.running.runner import everything
 
-    return perform(everything(smoke, format.value, seed), out, jobs, scheduler, as_json)[0]
+    runs = everything(smoke, format.value, seed)
+    return _show_all(_perform(runs, out, jobs, scheduler), as_json)
 
 
 def run(context: typer.Context) -> None:
@@ -105,7 +133,7 @@ def run(context: typer.Context) -> None:
     arguments.remove(name)
     if name == "all":
         dispatch(_run_all, arguments, "run all", "Run every experiment, and so draw every figure.")
-    dispatch(one_experiment(name), arguments, f"run {name}", module(name).__doc__)
+    run_one(name, arguments, f"run {name}")
 
 
 def study(
@@ -121,7 +149,8 @@ def study(
     """Run the runs and sweeps in a study file."""
     from gpbench.running.study import read_study
 
-    return perform(read_study(file, smoke, format.value, seed), out, jobs, scheduler, as_json)[0]
+    runs = read_study(file, smoke, format.value, seed)
+    return _show_all(_perform(runs, out, jobs, scheduler), as_json)
 
 
 def verify(out: Out = RESULTS, jobs: Jobs = None, as_json: Json = False) -> int:
@@ -133,26 +162,26 @@ def verify(out: Out = RESULTS, jobs: Jobs = None, as_json: Json = False) -> int:
     if as_json:
         print(json.dumps(findings, indent=1))
     else:
-        terminal.table(*verification.number_grid(findings))
-        for number in findings["numbers"]:
-            if number["reason"]:
-                terminal.say(f"Not reproduced: {number['reason']}\n")
-                break
+        terminal.show_grid(verification.number_grid(findings))
+        for sentence in verification.unreproduced(findings):
+            terminal.say(f"{sentence}\n")
         for claim in findings["claims"]:
-            terminal.say(
-                f"{claim['number']}. {claim['claim']} (section {claim['section']}): {claim['verdict']}", "bold"
-            )
+            heading = f"{claim['number']}. {claim['claim']} (section {claim['section']}): {claim['verdict']}"
+            terminal.say(heading, "bold")
             for line in claim["evidence"]:
                 terminal.say(f"   {line}")
     if findings["drifted"]:
         terminal.complain(f"Drifted: {'; '.join(findings['drifted'])}.")
-    return int(bool(findings["drifted"]))
+        return 1
+    return 0
 
 
 def report(out: Out = RESULTS, smoke: Smoke = False) -> None:
     """Turn the results tree into one HTML page that works offline: OUT/report.html."""
     from gpbench.running.report import tree_page
 
-    out = out / "smoke" if smoke else out
-    files.write(out / "report.html", tree_page(out))
-    terminal.say(f"Wrote {out / 'report.html'}")
+    if smoke:
+        out = out / "smoke"
+    path = out / "report.html"
+    files.write(path, tree_page(out))
+    terminal.say(f"Wrote {path}")

@@ -2,9 +2,9 @@
 
 import os
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import Any
+from typing import Protocol, runtime_checkable
 
 from rich import box
 from rich.console import Console
@@ -12,8 +12,16 @@ from rich.table import Table
 from rich.text import Text
 
 from gpbench.errors import InputError, RunError
-from gpbench.running.tables import Grid, grids, sentences
+from gpbench.running.display import Grid, Metrics, grids, sentences
 from gpbench.workers import Progress, silent
+
+
+@runtime_checkable
+class UsageError(Protocol):
+    """The parser's errors. Their class has no public name that every supported version of typer shares."""
+
+    def format_message(self) -> str:
+        """What was wrong with the command line."""
 
 
 def _console(stderr: bool = False) -> Console:
@@ -29,11 +37,13 @@ def _safe(text: str) -> str:
 
 
 def say(text: str, style: str = "", stderr: bool = False) -> None:
+    """Print a line of plain text."""
     console = _console(stderr)
     console.print(_safe(text), style=style, soft_wrap=not console.is_terminal)
 
 
 def complain(message: str) -> None:
+    """Print an error."""
     _console(stderr=True).print(f"Error: {_safe(message)}", style="red", soft_wrap=True)
 
 
@@ -41,47 +51,55 @@ def explain(error: Exception) -> tuple[str, int]:
     """One line for the user, and the exit status."""
     if os.environ.get("GPBENCH_DEBUG"):
         raise error
-    if hasattr(error, "format_message"):  # typer's usage errors
-        return ("" if "NoArgsIsHelp" in type(error).__name__ else error.format_message()), 2
-    if isinstance(error, InputError | RunError):
-        return str(error), 2 if isinstance(error, InputError) else 1
+    if isinstance(error, UsageError):
+        help_was_shown = "NoArgsIsHelp" in type(error).__name__
+        return ("" if help_was_shown else error.format_message()), 2
+    if isinstance(error, InputError):
+        return str(error), 2
+    if isinstance(error, RunError):
+        return str(error), 1
     if isinstance(error, MemoryError):
         return "Out of memory. Use smaller sizes, or fewer --jobs.", 1
     if isinstance(error, OSError):
-        return (
-            f"{error.strerror or error}{f': {error.filename}' if error.filename else ''}. Earlier files are intact.",
-            1,
-        )
+        where = f": {error.filename}" if error.filename else ""
+        return f"{error.strerror or error}{where}. Earlier files are intact.", 1
     return f"{type(error).__name__}: {error} (GPBENCH_DEBUG=1 shows where)", 1
 
 
-def table(title: str, header: Sequence[str], rows: Iterable[Sequence[str]], text_columns: int = 1) -> None:
-    shown = Table(title=Text(_safe(title), "bold") if title else None, title_justify="left", box=box.SIMPLE_HEAD)
-    shown.min_width, shown.pad_edge, shown.collapse_padding = min(len(title), 78), False, True
-    for i, name in enumerate(header):
-        shown.add_column(Text(_safe(name)), justify="left" if i < text_columns else "right", overflow="fold")
-    for row in rows:
+def show_grid(grid: Grid) -> None:
+    """Print a grid, with words to the left and numbers to the right."""
+    shown = Table(
+        title=Text(_safe(grid.title), "bold") if grid.title else None,
+        title_justify="left",
+        box=box.SIMPLE_HEAD,
+        min_width=min(len(grid.title), 78),
+        pad_edge=False,
+        collapse_padding=True,
+    )
+    for column, name in enumerate(grid.header):
+        shown.add_column(Text(_safe(name)), justify="left" if column < grid.text_columns else "right", overflow="fold")
+    for row in grid.rows:
         shown.add_row(*(Text(_safe(cell)) for cell in row))
     _console().print(shown)
 
 
-def show_grid(grid: Grid) -> None:
-    """Turn a grid on its side if it is too wide for the terminal and would be narrower so."""
-
-    def width(rows: Sequence[Sequence[str]]) -> int:
-        return sum(max(map(len, column)) + 2 for column in zip(*rows))
-
-    upright = [grid.header, *grid.rows]
-    turned = list(zip(*upright))
-    if grid.text_columns == 1 and width(upright) > _console().width and width(turned) < width(upright):
-        table(grid.title, ["", *turned[0][1:]], turned[1:])
-    else:
-        table(*grid)
+def _width(grid: Grid) -> int:
+    return sum(max(map(len, column)) + 2 for column in zip(grid.header, *grid.rows))
 
 
-def show_metrics(metrics: dict[str, Any]) -> None:
+def _fitted(grid: Grid) -> Grid:
+    """The grid, on its side if it is too wide for the terminal and would be narrower so."""
+    if grid.text_columns > 1 or _width(grid) <= _console().width:
+        return grid
+    names, *columns = zip(grid.header, *grid.rows)
+    turned = Grid(grid.title, ["", *names[1:]], [list(column) for column in columns])
+    return min(grid, turned, key=_width)
+
+
+def show_metrics(metrics: Metrics) -> None:
+    """Print a run's grids, sentences and conclusion."""
     for grid in grids(metrics):
-        show_grid(grid)
+        show_grid(_fitted(grid))
     for sentence in sentences(metrics):
         say(sentence)
     if "conclusion" in metrics:
@@ -91,7 +109,8 @@ def show_metrics(metrics: dict[str, Any]) -> None:
 @contextmanager
 def progress_bars() -> Iterator[Progress]:
     """Bars on a terminal, and nothing when piped."""
-    if not (console := _console(stderr=True)).is_terminal:
+    console = _console(stderr=True)
+    if not console.is_terminal:
         yield silent
         return
     from rich import progress

@@ -63,8 +63,6 @@ EXPERIMENTS = {
 
 def module(name: str) -> Experiment:
     """Import the experiment of this name."""
-    if name == "compare":
-        return cast(Experiment, importlib.import_module(f"{__name__}.compare"))
     if name not in EXPERIMENTS:
         raise unknown("experiment", name, EXPERIMENTS)
     path = f"{__name__}.{EXPERIMENTS[name].folder}.{name.replace('-', '_')}"

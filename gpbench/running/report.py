@@ -1,16 +1,19 @@
 """One self-contained HTML page from results: no scripts, no network, and everyone's text escaped."""
 
 import base64
+import re
+from collections.abc import Iterable
 from html import escape
 from pathlib import Path
-from typing import Any
 
 from gpbench.errors import InputError
 from gpbench.experiments import EXPERIMENTS
-from gpbench.running.tables import Grid, grids, sentences
+from gpbench.running.catalogue import COMPARE
+from gpbench.running.display import Grid, Metrics, grids, sentences
 from gpbench.storage import tree
 
-LONG_TABLE = 25
+LONG_GRID = 25  # rows, beyond which a grid is folded away
+VERDICT_STYLES = {"holds": "holds", "doesn't hold": "fails"}
 ON_CLAIMS = (
     "The thesis is Leonardo Pulicati's “Gaussian Processes: from theory to applications”. Each verdict is computed "
     "from corrected results. Brackets hold 95% intervals; one that spans both answers is inconclusive."
@@ -38,87 +41,99 @@ th, td { padding: .25rem .7rem; border-bottom: 1px solid #e4e4e4; text-align: ri
 """
 
 
-def _table(grid: Grid) -> str:
-    def row(tag: str, cells: list[str]) -> str:
-        kinds = [" class=text"] * grid.text_columns + [""] * len(cells)
-        return "<tr>" + "".join(f"<{tag}{kind}>{escape(cell)}</{tag}>" for kind, cell in zip(kinds, cells)) + "</tr>"
-
-    body = row("th", grid.header) + "".join(row("td", cells) for cells in grid.rows)
-    table = f"<div class=scroll><table><caption>{escape(grid.title)}</caption>{body}</table></div>"
-    return (
-        table if len(grid.rows) <= LONG_TABLE else f"<details><summary>{len(grid.rows)} rows</summary>{table}</details>"
-    )
+def _row(tag: str, cells: list[str], text_columns: int) -> str:
+    parts = []
+    for column, cell in enumerate(cells):
+        attributes = " class=text" if column < text_columns else ""
+        parts.append(f"<{tag}{attributes}>{escape(cell)}</{tag}>")
+    return f"<tr>{''.join(parts)}</tr>"
 
 
-def _paragraphs(texts: Any, attributes: str = "") -> str:
-    return "".join(f"<p{attributes}>{escape(text)}</p>" for text in texts)
+def _grid(grid: Grid) -> str:
+    header = _row("th", grid.header, grid.text_columns)
+    body = "".join(_row("td", cells, grid.text_columns) for cells in grid.rows)
+    shown = f"<div class=scroll><table><caption>{escape(grid.title)}</caption>{header}{body}</table></div>"
+    if len(grid.rows) > LONG_GRID:
+        return f"<details><summary>{len(grid.rows)} rows</summary>{shown}</details>"
+    return shown
+
+
+def _paragraphs(texts: Iterable[str]) -> str:
+    return "".join(f"<p>{escape(text)}</p>" for text in texts)
 
 
 def _figure(path: Path) -> str:
     caption = path.stem.replace("-", " ")
-    if path.stem[:3] == "fig" and path.stem[3:5].isdigit():
-        caption = f"Figure {int(path.stem[3:5])} of the thesis:{caption[5:]}"
+    if numbered := re.fullmatch(r"fig(\d\d)(.*)", caption):
+        caption = f"Figure {int(numbered[1])} of the thesis:{numbered[2]}"
     source = f"data:image/png;base64,{base64.b64encode(path.read_bytes()).decode()}"
     return f'<figure><img alt="{escape(caption)}" src="{source}"><figcaption>{escape(caption)}</figcaption></figure>'
 
 
 def _title(run: tree.Stored) -> str:
-    if run.metrics["experiment"] == "compare":
+    if run.metrics["experiment"] == COMPARE:
         return f"Models compared on {run.metrics['parameters']['data']}"
-    return run.folder.parent.name + ("" if run.folder.name == "default" else f", {run.folder.name}")
+    name = run.folder.parent.name
+    label = run.folder.name
+    return name if label == "default" else f"{name}, {label}"
 
 
 def _section(index: int, run: tree.Stored) -> str:
-    pictures = [path for path in run.folder.glob("*.png") if run.holds(path.name)]
-    return "".join(
-        [
-            f"<h2 id=run{index}>{escape(_title(run))}</h2>",
-            _paragraphs(
-                [" ".join(run.metrics["conclusion"])] if "conclusion" in run.metrics else [], " class=conclusion"
-            ),
-            _paragraphs(run.manifest["about"].strip().split("\n\n")),
-            *map(_table, grids(run.metrics)),
-            _paragraphs(sentences(run.metrics)),
-            *map(_figure, sorted(pictures, key=lambda path: path.stem)),
-            f"<small>To remake it:</small><pre>{escape(run.manifest['command'])}</pre>",
-        ]
-    )
+    parts = [f"<h2 id=run{index}>{escape(_title(run))}</h2>"]
+    if "conclusion" in run.metrics:
+        conclusion = " ".join(run.metrics["conclusion"])
+        parts.append(f"<p class=conclusion>{escape(conclusion)}</p>")
+    parts.append(_paragraphs(run.manifest["about"].strip().split("\n\n")))
+    parts += [_grid(grid) for grid in grids(run.metrics)]
+    parts.append(_paragraphs(sentences(run.metrics)))
+    pictures = sorted(run.folder.glob("*.png"), key=lambda path: path.stem)
+    parts += [_figure(path) for path in pictures if run.holds(path.name)]
+    parts.append(f"<small>To remake it:</small><pre>{escape(run.manifest['command'])}</pre>")
+    return "".join(parts)
 
 
-def _claims(out: Path) -> str:
-    from gpbench.running import verification
+def _claim(claim: Metrics) -> str:
+    style = VERDICT_STYLES.get(claim["verdict"], "")
+    verdict = f'<b class="verdict {style}">{escape(claim["verdict"])}</b>'
+    words = f"{escape(claim['claim'])} (section {claim['section']})"
+    evidence = "".join(f"<small>{escape(line)}</small>" for line in claim["evidence"])
+    return f"<li value={claim['number']}>{verdict} {words}{evidence}</li>"
 
-    findings, items = verification.judge(out), []
-    for claim in findings["claims"]:
-        kind = {"holds": "holds", "doesn't hold": "fails"}.get(claim["verdict"], "")
-        evidence = "".join(f"<small>{escape(line)}</small>" for line in claim["evidence"])
-        verdict = f'<b class="verdict {kind}">{escape(claim["verdict"])}</b>'
-        words = f"{escape(claim['claim'])} (section {claim['section']})"
-        items.append(f"<li value={claim['number']}>{verdict} {words}{evidence}</li>")
-    if not items:
+
+def _thesis(out: Path) -> str:
+    """The verdicts on the thesis's claims and numbers, if the tree holds the runs for any."""
+    from gpbench.running import verification  # which a comparison's report doesn't need
+
+    findings = verification.judge(out)
+    if not findings["claims"]:
         return ""
-    reasons = {f"Not reproduced: {number['reason']}" for number in findings["numbers"] if number["reason"]}
+    claims = "".join(_claim(claim) for claim in findings["claims"])
+    numbers = _grid(verification.number_grid(findings))
+    reasons = _paragraphs(verification.unreproduced(findings))
     return (
-        f"<h2>The thesis's claims</h2><p>{ON_CLAIMS}</p><ol class=claims>{''.join(items)}</ol>"
-        f"<h2>Its numbers</h2><p>{ON_NUMBERS}</p>{_table(verification.number_grid(findings))}{_paragraphs(reasons)}"
+        f"<h2>The thesis's claims</h2><p>{ON_CLAIMS}</p><ol class=claims>{claims}</ol>"
+        f"<h2>Its numbers</h2><p>{ON_NUMBERS}</p>{numbers}{reasons}"
     )
 
 
 def page(runs: list[tree.Stored], opening: str = "") -> bytes:
-    links = "".join(f"<a href=#run{i}>{escape(_title(run))}</a>" for i, run in enumerate(runs))
+    """The page for these runs. `opening` is HTML to put before them."""
+    links = "".join(f"<a href=#run{index}>{escape(_title(run))}</a>" for index, run in enumerate(runs))
     contents = f"<h2>Runs</h2><nav>{links}</nav>" if len(runs) > 1 else ""
+    sections = "".join(_section(index, run) for index, run in enumerate(runs))
     return (
         "<!doctype html><html lang=en><meta charset=utf-8>"
         '<meta name=viewport content="width=device-width, initial-scale=1">'
-        f"<title>gpbench report</title><style>{STYLE}</style><h1>Is the uncertainty right?</h1>{opening}"
-        f"{contents}{''.join(_section(*each) for each in enumerate(runs))}</html>"
+        f"<title>gpbench report</title><style>{STYLE}</style><h1>Is the uncertainty right?</h1>"
+        f"{opening}{contents}{sections}</html>"
     ).encode()
 
 
 def tree_page(out: Path) -> bytes:
+    """The page for a whole results tree, in the order of `gpbench list`, with comparisons last."""
     order = {name: place for place, name in enumerate(EXPERIMENTS)}
     folders = sorted(tree.folders(out), key=lambda folder: order.get(folder.parent.name, len(order)))
     if not folders:
         raise InputError(f"{out} holds no results. Make some with gpbench run all, or name another --out.")
     runs = [tree.read(folder) for folder in folders]
-    return page(runs, _claims(out))
+    return page(runs, _thesis(out))

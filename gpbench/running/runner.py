@@ -6,68 +6,99 @@ import math
 import platform
 import shlex
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
+from functools import partial
 from importlib import metadata
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple, Self
 
 import numpy as np
 import scipy.linalg  # noqa: F401  (only a library that is loaded can be limited)
 from threadpoolctl import threadpool_info, threadpool_limits
 
-from gpbench import __version__, plots
+from gpbench import plots
 from gpbench.errors import InputError
-from gpbench.experiments import EXPERIMENTS, module
-from gpbench.experiments.base import Parameters, Result
+from gpbench.experiments import EXPERIMENTS
+from gpbench.experiments.base import Result
+from gpbench.options import Parameters, flag
+from gpbench.running import catalogue
 from gpbench.storage import files, tree
+from gpbench.version import __version__
 from gpbench.workers import Workers
+
+LIBRARIES = ("numpy", "scipy", "pandas", "scikit-learn", "matplotlib")  # whose versions a manifest records
+Contents = dict[str, bytes]  # a run's files, by name
 
 
 @dataclass(frozen=True)
 class Run:
+    """One experiment or comparison, with its settings and the format of its figures."""
+
     name: str
     parameters: Parameters
     smoke: bool = False
     format: str = "png"
 
     @classmethod
-    def of(cls, name: str, values: dict[str, Any], smoke: bool = False, format: str = "png") -> "Run":
-        kind = module(name).Settings
-        return cls(name, kind.checked((kind.SMOKE if smoke else {}) | values), smoke, format)
+    def of(cls, name: str, values: Mapping[str, object], smoke: bool = False, format: str = "png") -> Self:
+        """The run for a user's values, which are checked now."""
+        settings = catalogue.find(name).settings
+        if smoke:
+            values = {**settings.SMOKE, **values}
+        return cls(name, settings.checked(values), smoke, format)
 
     @property
     def label(self) -> str:
+        """The name of its folder."""
         return tree.label(self.parameters.identity(self.smoke))
+
+    def folder(self, out: Path) -> Path:
+        """Its place in the results tree."""
+        return out / self.name / self.label
 
     @property
     def command(self) -> str:
-        words = ["gpbench", self.name] if self.name == "compare" else ["gpbench", "run", self.name]
-        for key, value in self.parameters.changed(self.smoke).items():
-            option = key.replace("_", "-")
-            if isinstance(value, bool):
-                words.append(f"--{option}" if value else f"--no-{option}")
-            else:
-                for each in value if isinstance(value, list) else [value]:
-                    words += [each] if key == "data" else [f"--{option}", tree.spell(each)]
-        return shlex.join(words + ["--smoke"] * self.smoke + ["--format", self.format] * (self.format != "png"))
+        """The command line that makes it again."""
+        words = ["gpbench", self.name] if self.name == catalogue.COMPARE else ["gpbench", "run", self.name]
+        for name, value in self.parameters.changed(self.smoke).items():
+            words += _words(name, value)
+        if self.smoke:
+            words.append("--smoke")
+        if self.format != "png":
+            words += ["--format", self.format]
+        return shlex.join(words)
+
+
+def _words(name: str, value: object) -> list[str]:
+    """One parameter on the command line."""
+    if name == "data":
+        return [str(value)]
+    if isinstance(value, bool):
+        return [flag(name if value else f"no_{name}")]
+    if isinstance(value, list):
+        return [word for item in value for word in _words(name, item)]
+    return [flag(name), tree.spell(value)]
 
 
 class Outcome(NamedTuple):
+    """What a run stored, or else why it failed."""
+
     run: Run
-    stored: tree.Stored | None
+    stored: tree.Stored | None = None
     error: Exception | None = None
 
 
 def everything(smoke: bool, format: str, seed: int | None) -> list[Run]:
     """What `run all` runs."""
     seeded = {} if seed is None else {"seed": seed}
-    return [
-        Run.of(name, values | seeded, smoke, format) for name, entry in EXPERIMENTS.items() for values in entry.runs
-    ]
+    runs = []
+    for name, entry in EXPERIMENTS.items():
+        runs += [Run.of(name, {**values, **seeded}, smoke, format) for values in entry.runs]
+    return runs
 
 
-def _plain(value: Any) -> Any:
+def _plain(value: object) -> object:
     """The same in strict JSON's types. What isn't finite becomes null."""
     if isinstance(value, dict):
         return {str(key): _plain(item) for key, item in value.items()}
@@ -75,18 +106,22 @@ def _plain(value: Any) -> Any:
         return _plain(value.tolist())
     if isinstance(value, list | tuple):
         return [_plain(item) for item in value]
-    return None if isinstance(value, float) and not math.isfinite(value) else value
+    if isinstance(value, float) and not math.isfinite(value):
+        return None
+    return value
 
 
-def to_json(content: Any) -> bytes:
+def to_json(content: object) -> bytes:
+    """Strict JSON, from content that may hold NumPy's types."""
     return json.dumps(_plain(content), indent=1, allow_nan=False).encode() + b"\n"
 
 
-def _contents(run: Run, result: Result) -> dict[str, bytes]:
+def _contents(run: Run, result: Result) -> Contents:
     header = {"schema": tree.SCHEMA, "experiment": run.name, "parameters": run.parameters.model_dump()}
-    contents = {"metrics.json": to_json(header | result.metrics)}
+    contents = {"metrics.json": to_json({**header, **result.metrics})}
     for name, array in result.arrays.items():
-        np.save(buffer := io.BytesIO(), array, allow_pickle=False)
+        buffer = io.BytesIO()
+        np.save(buffer, array, allow_pickle=False)
         contents[f"{name}.npy"] = buffer.getvalue()
     for name, figure in result.figures.items():
         if name.startswith("fig") and not run.parameters.as_in_thesis:
@@ -96,34 +131,49 @@ def _contents(run: Run, result: Result) -> dict[str, bytes]:
     return contents
 
 
-def execute(run: Run, workers: Workers) -> dict[str, bytes]:
+def _versions() -> dict[str, str]:
+    libraries = {library: metadata.version(library) for library in LIBRARIES}
+    return {"gpbench": __version__, "python": platform.python_version(), **libraries}
+
+
+def execute(run: Run, workers: Workers) -> Contents:
     """One run's files. BLAS gets one thread, so that the numbers don't depend on what else is running."""
-    experiment, started = module(run.name), time.perf_counter()
+    runnable = catalogue.find(run.name)
+    started = time.perf_counter()
     with threadpool_limits(None if run.parameters.MEASURES_TIME else 1), plots.style():
         threads = max((pool["num_threads"] for pool in threadpool_info()), default=1)
-        result = experiment.run(run.parameters, workers)
+        result = runnable.run(run.parameters, workers)
         computed = time.perf_counter()
         contents = _contents(run, result)
-    libraries = ("numpy", "scipy", "pandas", "scikit-learn", "matplotlib")
+    drawn = time.perf_counter()
     manifest = {
         "command": run.command,
-        "about": experiment.__doc__,
-        "versions": {"gpbench": __version__, "python": platform.python_version()}
-        | {library: metadata.version(library) for library in libraries},
+        "about": runnable.about,
+        "versions": _versions(),
         "source_hash": files.package_hash(),
         "data_hash": result.data_hash or files.package_hash("*.csv"),
         "threads": threads,
-        "seconds": {"compute": round(computed - started, 2), "draw": round(time.perf_counter() - computed, 2)},
+        "seconds": {"compute": round(computed - started, 2), "draw": round(drawn - computed, 2)},
         "files": {name: files.digest([content]) for name, content in contents.items()},
     }
     return contents | {"manifest.json": to_json(manifest)}
 
 
-def _attempt(task: tuple[Run, Workers]) -> dict[str, bytes] | Exception:
+def _attempt(run: Run, workers: Workers) -> Contents | Exception:
     try:
-        return execute(*task)
+        return execute(run, workers)
     except Exception as error:
         return error
+
+
+def _store(run: Run, contents: Contents | Exception, out: Path) -> Outcome:
+    if isinstance(contents, Exception):
+        return Outcome(run, error=contents)
+    try:
+        folder = tree.write(out, run.name, run.label, contents)
+        return Outcome(run, stored=tree.read(folder))
+    except OSError as error:
+        return Outcome(run, error=error)
 
 
 def perform(runs: list[Run], out: Path, workers: Workers) -> Iterator[Outcome]:
@@ -132,30 +182,24 @@ def perform(runs: list[Run], out: Path, workers: Workers) -> Iterator[Outcome]:
     workers = replace(workers, checkpoints=out / ".checkpoints")
     alone = [run for run in runs if len(runs) == 1 or run.parameters.MEASURES_TIME]
     together = [run for run in runs if run not in alone]
-    inner = Workers(checkpoints=None if workers.scheduler else workers.checkpoints)
-
-    def stored(run: Run, contents: dict[str, bytes] | Exception) -> Outcome:
-        if isinstance(contents, Exception):
-            return Outcome(run, None, contents)
-        try:
-            return Outcome(run, tree.read(tree.write(out, run.name, run.label, contents)))
-        except OSError as error:
-            return Outcome(run, None, error)
-
     if together:
+        # Each run has one process. On a cluster, that process may not see this machine's folders.
+        inner = Workers(checkpoints=None if workers.scheduler else workers.checkpoints)
         workers.progress("runs", 0, len(runs))
-        for done, (index, contents) in enumerate(workers.map(_attempt, [(run, inner) for run in together]), 1):
-            yield stored(together[index], contents)
+        finished = workers.map(partial(_attempt, workers=inner), together)
+        for done, (index, contents) in enumerate(finished, 1):
+            yield _store(together[index], contents, out)
             workers.progress("runs", done, len(runs))
     for run in alone:
-        yield stored(run, _attempt((run, workers)))
+        yield _store(run, _attempt(run, workers), out)
 
 
 def is_current(run: Run, out: Path) -> bool:
     """Whether the tree holds this run, whole and made by this source code and data."""
     try:
-        stored = tree.read(out / run.name / run.label)
+        stored = tree.read(run.folder(out))
     except InputError:
         return False
-    hashes = {"source_hash": files.package_hash(), "data_hash": files.package_hash("*.csv")}
-    return hashes.items() <= stored.manifest.items() and all(map(stored.holds, stored.manifest["files"]))
+    same_source = stored.manifest.get("source_hash") == files.package_hash()
+    same_data = stored.manifest.get("data_hash") == files.package_hash("*.csv")
+    return same_source and same_data and all(stored.holds(name) for name in stored.manifest["files"])

@@ -1,6 +1,7 @@
 """From a table and the user's choices to inputs and a target, with a note on everything that was decided."""
 
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -14,6 +15,7 @@ from gpbench.errors import InputError, unknown
 from gpbench.storage import files
 from gpbench.tables import uci
 from gpbench.tables.cells import Spelling, one_spelling
+from gpbench.tables.options import TableOptions
 from gpbench.tables.reading import Source, find_column, from_frame, open_table
 
 FEWEST_ROWS, MOST_CLASSES = 10, 30
@@ -66,13 +68,19 @@ def _columns(given: list[str], names: Any) -> list[str]:
     return list(dict.fromkeys(find_column(part.strip(), names) for part in split))
 
 
-def load(settings: Any) -> Dataset:
+def load(settings: TableOptions) -> Dataset:
+    """The data set in the table that the settings name."""
     source, targets = open_data(settings.data, [settings.target] if settings.target else [])
+    return prepare(source, settings, targets)
+
+
+def prepare(source: Source, settings: TableOptions, targets: Sequence[str] = ()) -> Dataset:
+    """The data set in an open table. `targets` are those that it is known to have."""
     cells, notes = source.whole(), source.notes
     if not settings.target and not targets:
         raise InputError(f"Name the column to predict with --target. The columns are {listed(cells.columns, 30)}.")
     target = find_column(settings.target or targets[0], cells.columns)
-    if re.fullmatch(r"(grand )?(totals?|sum):?", next(c for c in cells.iloc[-1] if c.strip()).strip(), re.I):
+    if re.fullmatch(r"(grand )?(totals?|sum):?", next((c for c in cells.iloc[-1] if c.strip()), "").strip(), re.I):
         raise InputError(TOTALS.format(cells.index[-1]))
     spelling = Spelling(settings.decimal or ("." if source.typed else None), settings.dates)
     spelling.settle_decimal(cells, source.separator)

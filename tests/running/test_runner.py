@@ -29,6 +29,15 @@ def test_help_and_list_import_nothing_heavy():
         assert not [name for name in ("scipy", "pandas", "sklearn", "matplotlib") if f" {name}" in trace.stderr]
 
 
+def test_every_public_name_is_found_on_first_use():
+    import gpbench
+
+    for name in set(gpbench.__all__) - {"__version__"}:
+        assert gpbench.InputError is getattr(gpbench, name) or gpbench.__getattr__(name).__name__.endswith(name)
+    with pytest.raises(AttributeError):
+        gpbench.__getattr__("GPRegresor")
+
+
 def test_the_registry_covers_all_21_figures():
     assert sorted(number for entry in EXPERIMENTS.values() for number in entry.figures) == list(range(1, 22))
 

@@ -11,9 +11,9 @@ from numpy.testing import assert_allclose, assert_array_equal
 from pandas.testing import assert_frame_equal
 
 from gpbench import InputError
-from gpbench.experiments.table_options import TableOptions
 from gpbench.tables import dataset, reading
 from gpbench.tables.cells import Spelling
+from gpbench.tables.options import TableOptions
 
 TABLE = pd.DataFrame(
     {

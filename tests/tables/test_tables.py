@@ -13,9 +13,11 @@ from scipy import stats
 from sklearn.linear_model import LinearRegression
 
 import gpbench
-from gpbench.experiments.compare import Settings
-from gpbench.tables import conclusion, dataset, reading, validation
-from gpbench.tables.model import TableModel
+from gpbench.tables import conclusion, dataset, figures, reading, recipes, validation
+from gpbench.tables.encoding import encode
+from gpbench.tables.folds import Fold, make_folds
+from gpbench.tables.model import fit_named
+from gpbench.tables.options import CompareOptions
 
 
 @pytest.fixture
@@ -35,7 +37,7 @@ def compare(cli, options):
 
 
 def loaded(**options):
-    return dataset.load(Settings.checked({"data": "t.csv", "features": ["x", "kind"]} | options))
+    return dataset.load(CompareOptions.checked({"data": "t.csv", "features": ["x", "kind"]} | options))
 
 
 def test_compare_finds_the_gp_on_a_curve_and_scores_a_line_as_scikit_learn_does(cli, table):
@@ -43,7 +45,7 @@ def test_compare_finds_the_gp_on_a_curve_and_scores_a_line_as_scikit_learn_does(
     assert (found["task"], found["best"][:2]) == ("regression", "gp")
     assert "exceeds the noise" in found["conclusion"][-2]
     X, y = pd.get_dummies(table[["x", "kind"]]).to_numpy(float), table["y"].to_numpy()
-    folds = validation.make_folds(loaded(target="y"), 5, 0)
+    folds = make_folds(loaded(target="y"), 5, 0)
     errors = [LinearRegression().fit(X[train], y[train]).predict(X[test]) - y[test] for train, test in folds]
     assert found["models"]["least_squares"]["rmse"] == pytest.approx(np.mean(np.square(errors)) ** 0.5)
 
@@ -51,12 +53,70 @@ def test_compare_finds_the_gp_on_a_curve_and_scores_a_line_as_scikit_learn_does(
 def test_a_skewed_target_is_tried_on_logs_and_scored_in_its_own_units(cli, table):
     assert compare(cli, "--target price --features x,kind")["best"].endswith("_log")
     data = loaded(target="price")
-    model = TableModel.fit("gp_log", data, None, 0)
-    found = model.forecast(data.inputs)
-    spread, median = np.log(found["upper"] / found["lower"]) / (2 * 1.959964), np.sqrt(found["upper"] * found["lower"])
-    expected = stats.lognorm(spread, scale=median)
-    assert_allclose(model.log_density(data.inputs, data.y), expected.logpdf(data.y), atol=1e-5)
-    assert_allclose([found["mean"], found["sd"]], [expected.mean(), expected.std()], rtol=1e-5)
+    model = fit_named("gp_log", data, None, 0)
+    inputs, y = data.inputs[data.y < 2], data.y[data.y < 2]  # far below the ceiling, where the model is log-normal
+    found = model.distribution(inputs)
+    mean, sd = model.estimator.predict(encode(model.columns, inputs), return_std=True)
+    expected = stats.lognorm(sd, scale=np.exp(mean))
+    assert_allclose(found.logpdf(y), expected.logpdf(y), atol=1e-9)
+    assert_allclose([found.mean(), found.std()], [expected.mean(), expected.std()], rtol=1e-6)
+    assert_allclose(found.interval(0.95), expected.interval(0.95))
+
+
+@pytest.mark.parametrize("name", ["linear_log", "gp_log", "gp_trend_log"])
+def test_on_logs_a_small_table_gives_the_moments_of_its_own_quantiles(cli, rng, name):
+    x = np.linspace(0, 5, 12)
+    y = np.exp(x + 1.5 * rng.standard_normal(12))
+    pd.DataFrame({"x": x, "y": y}).to_csv("small.csv", index=False)
+    assert cli(f"fit small.csv --target y --method {name} --model m.gp")[0] == 0
+    model, new = gpbench.load("m.gp"), pd.DataFrame({"x": [2.5, 5.0, 10.0]})
+    found = model.predict(new)
+    quantiles = model.distribution(new).ppf((np.arange(200_000)[:, None] + 0.5) / 200_000)
+    assert_allclose([found["mean"], found["sd"]], [quantiles.mean(axis=0), quantiles.std(axis=0)], rtol=0.01)
+    assert (found["lower"] < found["mean"]).all() and (found["mean"] < found["upper"]).all()
+
+
+def test_the_coverage_curve_counts_values_inside_any_distribution_s_intervals(rng):
+    y, skewed, levels = rng.gamma(3, size=500), stats.gamma(2), np.array([0.2, 0.5, 0.9])
+    inside = [np.mean((lower < y) & (y < upper)) for lower, upper in map(skewed.interval, levels)]
+    assert_allclose(figures.coverage(skewed.cdf(y), levels), inside)
+
+
+def test_python_gives_what_the_command_and_a_study_do(cli, table):
+    found = gpbench.compare(table, "y", features=("x", "kind"), models=["linear", "gp"], folds=3, jobs=1)
+    assert not Path("results").exists()
+    stored = compare(cli, "--target y --features x,kind --models linear,gp --folds 3")
+    assert (found.best, found.conclusion, found.notes) == (stored["best"], stored["conclusion"], stored["notes"])
+    assert list(found.leaderboard.index) == ["gp", "linear"]
+    assert_allclose(found.leaderboard["nlpd"], [row["nlpd"] for row in stored["models"].values()], rtol=1e-6)
+    assert found.figures.keys() == {"predictions", "relevance"}
+    assert found.conclusion[0] in repr(found)
+    Path("s.toml").write_text('[[run]]\nexperiment="compare"\ndata="t.csv"\ntarget="y"\nmodels="linear"')
+    (studied,) = json.loads(cli("study s.toml --jobs 1 --json")[1])
+    from_path = gpbench.compare(Path("t.csv"), "y", models="linear", jobs=1)
+    assert from_path.leaderboard.loc["linear", "rmse"] == studied["models"]["linear"]["rmse"]
+
+
+def test_python_takes_numbered_columns_and_a_blank_last_row(table):
+    frame = pd.DataFrame(table[["x", "y"]].to_numpy()).reindex(range(91))
+    found = gpbench.compare(frame, 1, models="linear", jobs=1)
+    assert (found.rows, found.features) == (90, ["0"])
+
+
+@pytest.mark.parametrize(
+    ("frame", "options", "words"),
+    [
+        (np.eye(20), {}, "takes a pandas DataFrame"),
+        (pd.DataFrame(), {}, "empty"),
+        (pd.DataFrame(np.eye(2), columns=["y", "y"]), {}, "named 'y'"),
+        ("iris", {"jobs": 0}, "jobs is a number"),
+        ("iris", {"folds": 1}, "for --folds"),
+        ("iris", {"models": "ep"}, "two classes"),
+    ],
+)
+def test_python_refuses_bad_input(frame, options, words):
+    with pytest.raises(gpbench.InputError, match=words):
+        gpbench.compare(frame, **options)
 
 
 def test_compare_classifies(cli, table):
@@ -72,18 +132,18 @@ def test_every_named_model_can_be_compared(cli, table, name):
 
 
 def test_folds_keep_groups_and_duplicates_together_and_test_only_later_rows(table):
-    for train, test in validation.make_folds(loaded(target="y", group="site"), 5, 0):
+    for train, test in make_folds(loaded(target="y", group="site"), 5, 0):
         assert not set(table["site"][train]) & set(table["site"][test])
-    for train, test in validation.make_folds(loaded(target="y", time="site"), 5, 0):
+    for train, test in make_folds(loaded(target="y", time="site"), 5, 0):
         assert table["site"][train].max() < table["site"][test].min()
     pd.concat([table, table]).to_csv("t.csv", index=False)
-    for train, test in validation.make_folds(loaded(target="y"), 5, 0):
+    for train, test in make_folds(loaded(target="y"), 5, 0):
         assert not set(train % 90) & set(test % 90)
 
 
 def test_an_id_that_repeats_keeps_its_rows_together(table):
     table.assign(id=table["site"]).to_csv("t.csv", index=False)
-    for train, test in validation.make_folds(loaded(target="y"), 5, 0):
+    for train, test in make_folds(loaded(target="y"), 5, 0):
         assert not set(table["site"][train]) & set(table["site"][test])
 
 
@@ -93,16 +153,19 @@ def test_compare_says_when_nothing_was_learned(cli, table):
 
 
 def test_numbers_as_categories_match_however_they_are_written(table):
-    model = TableModel.fit("linear", loaded(target="y", features=["site"], categorical=["site"]), None, 0)
+    model = fit_named("linear", loaded(target="y", features=["site"], categorical=["site"]), None, 0)
     assert model.predict(pd.DataFrame({"site": [4.0]})).equals(model.predict(pd.DataFrame({"site": [4]})))
 
 
 def test_nothing_is_fitted_to_held_out_rows(table):
-    data, fold = loaded(target="y"), (np.arange(60), np.arange(60, 70))
+    data = loaded(target="y")
+    trial = validation.Trial(recipes.find("gp", data), Fold(np.arange(60), np.arange(60, 70)))
     data.inputs.iloc[::7, 0] = np.nan
-    before = validation.run_fold(data, None, 0, ("gp", fold, False)).predictions
-    data.inputs.iloc[70:], data.y[60:] = [1e3, "other"], 50.0
-    assert_array_equal(validation.run_fold(data, None, 0, ("gp", fold, False)).predictions[:, :4], before[:, :4])
+    before = validation.run_trial(data, None, 0, trial).predictions
+    data.inputs.iloc[70:] = [1e3, "other"]
+    data.y[60:] = 50.0
+    after = validation.run_trial(data, None, 0, trial).predictions
+    assert_array_equal(after.drop(columns="cdf"), before.drop(columns="cdf"))
 
 
 def test_a_class_with_one_row_is_mentioned(cli, table):

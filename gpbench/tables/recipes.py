@@ -1,0 +1,138 @@
+"""The table of models that `compare` and `fit` know by name. A new one needs only its row here."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from typing import Literal
+
+from gpbench.core.fitting.choice import MOST_EP_ROWS
+from gpbench.errors import InputError, unknown
+from gpbench.estimators.classifier import Classifier
+from gpbench.estimators.fixed_mean import FixedMeanClassifier, FixedMeanRegressor
+from gpbench.estimators.gp import GPClassifier, GPRegressor
+from gpbench.estimators.linear import BayesianLinearRegression, BayesianLogisticRegression, LeastSquares
+from gpbench.estimators.regressor import Regressor
+from gpbench.estimators.variational import DecoupledGPRegressor, DeepGPRegressor, ImplicitProcessRegressor
+from gpbench.tables.dataset import Dataset
+
+Task = Literal["regression", "classification"]
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """One named model.
+
+    Attributes
+    ----------
+    name, task
+        Together they identify it.
+    estimator, settings
+        The estimator is `estimator(**settings)`.
+    takes_kernel
+        Whether the user's `--kernel` replaces the one in `settings`.
+    logs_of
+        The name of the model that this one fits to the target's logarithm, if it does.
+    baseline
+        Whether it is a linear model, which a GP has to beat to be worth having.
+    most_rows, binary_only
+        Its limits.
+    savable
+        Whether a model file can hold it.
+    """
+
+    name: str
+    task: Task
+    estimator: Callable[..., Regressor | Classifier]
+    settings: Mapping[str, object] = field(default_factory=dict)
+    takes_kernel: bool = True
+    logs_of: str | None = None
+    baseline: bool = False
+    most_rows: int | None = None
+    binary_only: bool = False
+    savable: bool = True
+
+    @property
+    def on_logs(self) -> bool:
+        """Whether it models the target's logarithm."""
+        return self.logs_of is not None
+
+    def build(self, kernel: str | None, seed: int, verbose: bool = False) -> Regressor | Classifier:
+        """The estimator, not yet fitted."""
+        settings = dict(self.settings)
+        if kernel and self.takes_kernel:
+            settings["kernel"] = kernel
+        estimator = self.estimator(**settings)
+        accepted = estimator.get_params(deep=False)
+        wishes = {"random_state": seed, "verbose": verbose}
+        return estimator.set_params(**{name: value for name, value in wishes.items() if name in accepted})
+
+    def check(self, data: Dataset) -> None:
+        """Raise an `InputError` if it can't work on this table."""
+        if self.on_logs and data.y.min() <= 0:
+            raise InputError(f"{self.name} needs a positive target, and {data.target!r} goes down to {data.y.min():g}.")
+        if self.binary_only and len(data.classes) > 2:
+            raise InputError(f"{self.name} is for two classes. Use laplace or svgp.")
+        if self.most_rows and len(data.y) > self.most_rows:
+            raise InputError(f"{self.name} is for at most {self.most_rows:,} rows. Use svgp.")
+
+
+def _trees_with_intervals(kernel: str | None = None) -> FixedMeanRegressor:
+    from sklearn.ensemble import HistGradientBoostingRegressor  # slow to import
+
+    return FixedMeanRegressor(HistGradientBoostingRegressor(early_stopping=False, random_state=0), kernel=kernel)
+
+
+def _trees_with_probabilities(kernel: str | None = None) -> FixedMeanClassifier:
+    from sklearn.ensemble import HistGradientBoostingClassifier  # slow to import
+
+    return FixedMeanClassifier(HistGradientBoostingClassifier(early_stopping=False, random_state=0), kernel=kernel)
+
+
+ONE_LENGTHSCALE = {"kernel": "matern32(units=sd)", "likelihood": "gaussian"}
+ARD = {"kernel": "matern32(ard=true)", "likelihood": "gaussian"}
+TREND = {"mean": "linear", "likelihood": "gaussian"}
+
+RECIPES = (
+    Recipe("least_squares", "regression", LeastSquares, takes_kernel=False, baseline=True),
+    Recipe("linear", "regression", BayesianLinearRegression, takes_kernel=False, baseline=True),
+    Recipe("gp", "regression", GPRegressor, ONE_LENGTHSCALE),
+    Recipe("gp_ard", "regression", GPRegressor, ARD, takes_kernel=False),
+    Recipe("gp_trend", "regression", GPRegressor, TREND),
+    Recipe("vfe", "regression", GPRegressor, {"method": "vfe"}),
+    Recipe("fitc", "regression", GPRegressor, {"method": "fitc"}),
+    Recipe("svgp", "regression", GPRegressor, {"method": "svgp"}),
+    Recipe("decoupled", "regression", DecoupledGPRegressor),
+    Recipe("deep", "regression", DeepGPRegressor, takes_kernel=False),
+    Recipe("implicit", "regression", ImplicitProcessRegressor, takes_kernel=False),
+    Recipe("fixed_mean", "regression", _trees_with_intervals, savable=False),
+    Recipe("linear_log", "regression", BayesianLinearRegression, takes_kernel=False, logs_of="linear", baseline=True),
+    Recipe("gp_log", "regression", GPRegressor, ONE_LENGTHSCALE, logs_of="gp"),
+    Recipe("gp_ard_log", "regression", GPRegressor, ARD, takes_kernel=False, logs_of="gp_ard"),
+    Recipe("gp_trend_log", "regression", GPRegressor, TREND, logs_of="gp_trend"),
+    Recipe("logistic", "classification", BayesianLogisticRegression, takes_kernel=False, baseline=True),
+    Recipe("laplace", "classification", GPClassifier, {"method": "laplace"}, most_rows=MOST_EP_ROWS),
+    # Within these limits "auto" is EP, tuned on a subset of the rows.
+    Recipe("ep", "classification", GPClassifier, {"method": "auto"}, most_rows=MOST_EP_ROWS, binary_only=True),
+    Recipe("svgp", "classification", GPClassifier, {"method": "svgp"}),
+    Recipe("fixed_mean", "classification", _trees_with_probabilities, savable=False),
+)
+
+
+def task_of(data: Dataset) -> Task:
+    """What the table's target calls for."""
+    return "classification" if data.classes else "regression"
+
+
+def find(name: str, data: Dataset) -> Recipe:
+    """The model of this name, however it is capitalised. It is refused at once if it can't work on this table."""
+    task = task_of(data)
+    known = {recipe.name: recipe for recipe in RECIPES if recipe.task == task}
+    name = name.strip().lower().replace("-", "_")
+    if name not in known:
+        raise unknown(f"{task} model", name, known)
+    known[name].check(data)
+    return known[name]
+
+
+def on_logs(plain: Recipe) -> Recipe:
+    """The same model, fitted to the target's logarithm."""
+    return next(recipe for recipe in RECIPES if recipe.logs_of == plain.name)
