@@ -6,11 +6,13 @@ from sklearn.base import RegressorMixin
 
 from gpbench.core.inference.posterior import GaussianPosterior
 from gpbench.core.likelihoods import RegressionLikelihood
-from gpbench.core.likelihoods.distributions import Distribution, Normal, in_blocks
-from gpbench.core.numerics.linalg import Array
+from gpbench.core.likelihoods.distributions import Distribution, in_blocks
+from gpbench.core.numerics.linalg import Array, blocks
 from gpbench.core.numerics.quadrature import covariance_of, moments_of
 from gpbench.errors import InputError
 from gpbench.estimators.base import Estimator, RandomState, generator
+
+BLOCK_ROWS = 2**17
 
 
 class Regressor(RegressorMixin, Estimator):
@@ -74,22 +76,29 @@ class Regressor(RegressorMixin, Estimator):
         if not (return_std or return_cov):
             return self._mean(X)
         if noise_variance is None:
-            distribution = self.predict_distribution(X)
+            mean, variance = self._moments(X)
         else:
             mean, variance = self.predict_latent(X)
-            distribution = Normal(mean, variance + _checked_noise(noise_variance, len(mean)))
+            variance = variance + _checked_noise(noise_variance, len(mean))
         if return_std:
-            return distribution.mean(), distribution.std()
+            return mean, np.sqrt(variance)
         covariance = self.y_scale_**2 * self._covariance(self._inputs(X))
-        np.fill_diagonal(covariance, distribution.var())
-        return distribution.mean(), covariance
+        np.fill_diagonal(covariance, variance)
+        return mean, covariance
+
+    def _moments(self, X: ArrayLike) -> tuple[Array, Array]:
+        """The distribution's mean and variance, for some rows at a time, since a mixture holds much for each."""
+        inputs = self._inputs(X)
+        parts = (self._predictive(inputs[rows]) for rows in blocks(len(inputs), BLOCK_ROWS))
+        mean, variance = np.hstack([part.moments() for part in parts])
+        return self._offset(X) + self.y_scale_ * mean, self.y_scale_**2 * variance
 
     def _mean(self, X: ArrayLike) -> Array:
         """Under additive noise the mean needs no variance, which is the costly part."""
         inputs = self._inputs(X)
         if self.likelihood_.additive:
             return self._offset(X) + self.y_scale_ * self.posterior_.predict_mean(inputs)
-        return self.predict_distribution(X).mean()
+        return self._moments(X)[0]
 
     def _covariance(self, inputs: Array) -> Array:
         """Between different rows' observations, on the posterior's scale."""

@@ -92,8 +92,10 @@ class GramConditional:
         self.sites = sites
         self.scale = np.sqrt(sites.precision.clip(min=LEAST_PRECISION))
         self.chols = [linalg.cholesky(scaled_system(gram, scale, 1.0)) for scale in self.scale]
-        pulls = self.scale * self.times_gram(sites.shift)
-        self.weights = sites.shift - self.scale * np.stack(list(map(linalg.solve, self.chols, pulls)))
+        # α = ν - S B⁻¹ S K ν cancels badly for strong sites, and α = S B⁻¹ S⁻¹ ν for weak ones, so each takes its own.
+        weak = np.where(sites.precision * gram.diagonal() < 1, sites.shift, 0.0)
+        pulls = (sites.shift - weak) / self.scale - self.scale * self.times_gram(weak)
+        self.weights = weak + self.scale * np.stack(list(map(linalg.solve, self.chols, pulls)))
         self.mean = self.times_gram(self.weights)
         self.log_det = np.array([linalg.log_det(chol) for chol in self.chols])
 

@@ -8,7 +8,7 @@ import numpy as np
 
 from gpbench.core.likelihoods.distributions import normal_log_density
 from gpbench.core.numerics.linalg import Array
-from gpbench.core.numerics.quadrature import hermite_rule, panel_rule
+from gpbench.core.numerics.quadrature import nodes_round_feature, normal_nodes, panel_rule
 from gpbench.core.parameters import Tunable
 
 Rows = Array | slice
@@ -154,12 +154,13 @@ class Likelihood(Tunable, ABC):
 
     def expected_log_density(self, y: Array, mean: Array, variance: Array, rng: np.random.Generator) -> Expectation:
         """Σ_i E log p(y_i | f_i) under independent Gaussians. Moments have shape (n, outputs)."""
-        nodes, weights = hermite_rule(EXPECTATION_NODES)
-        weights = weights[:, None]
-        f = mean + np.sqrt(variance) * nodes
-        value, slope, curvature = self.expand(y[:, None], f)
-        theta = self.gradient(lambda nearby: np.sum(nearby.log_density(y[:, None], f) @ weights))
-        return Expectation(np.sum(value @ weights), slope @ weights, -0.5 * curvature @ weights, theta)
+        if self.log_concave:
+            f, weights = normal_nodes(mean[:, 0], variance[:, 0], EXPECTATION_NODES)
+        else:  # the curvature changes sign within the width of the likelihood's peak
+            f, weights = nodes_round_feature(mean[:, 0], variance[:, 0], *self.peak(y))
+        value, slope, curvature = (np.sum(weights * part, axis=1, keepdims=True) for part in self.expand(y[:, None], f))
+        theta = self.gradient(lambda nearby: np.sum(weights * nearby.log_density(y[:, None], f)))
+        return Expectation(value.sum(), slope, -0.5 * curvature, theta)
 
     def gradient(self, total: Callable[[Self], float]) -> Array:
         """The gradient for `theta` of any total that depends on this likelihood, by central differences.

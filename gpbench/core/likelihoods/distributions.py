@@ -55,8 +55,8 @@ class Distribution(ABC):
         return False
 
     @abstractmethod
-    def _moments(self) -> tuple[Array, Array]:
-        """The mean and the variance."""
+    def moments(self) -> tuple[Array, Array]:
+        """Each row's mean and variance."""
 
     @abstractmethod
     def _logpdf(self, y: Array) -> Array: ...
@@ -68,15 +68,15 @@ class Distribution(ABC):
     def _draw(self, shape: Shape, rng: np.random.Generator) -> Array: ...
 
     def _ppf(self, q: Array) -> Array:
-        return invert_cdf(self._cdf, q, *self._moments(), self.discrete)
+        return invert_cdf(self._cdf, q, *self.moments(), self.discrete)
 
     def mean(self) -> Array:
         """Each row's mean."""
-        return self._moments()[0]
+        return self.moments()[0]
 
     def var(self) -> Array:
         """Each row's variance."""
-        return self._moments()[1]
+        return self.moments()[1]
 
     def std(self) -> Array:
         """Each row's standard deviation."""
@@ -151,7 +151,8 @@ class Normal(Distribution):
         """One entry for each row."""
         return self.location.shape
 
-    def _moments(self) -> tuple[Array, Array]:
+    def moments(self) -> tuple[Array, Array]:
+        """Each row's mean and variance."""
         return self.location, self.variance
 
     @property
@@ -201,7 +202,8 @@ class Student(Distribution):
     def _safe_scale(self) -> Array:
         return np.maximum(self.scale, 1e-140)
 
-    def _moments(self) -> tuple[Array, Array]:
+    def moments(self) -> tuple[Array, Array]:
+        """Each row's mean and variance."""
         if self.degrees_of_freedom <= 2:
             return self.location, np.full(self.shape, np.inf)
         return self.location, self.scale**2 * self.degrees_of_freedom / (self.degrees_of_freedom - 2)
@@ -233,8 +235,9 @@ class Affine(Distribution):
         """One entry for each row."""
         return self.base.shape
 
-    def _moments(self) -> tuple[Array, Array]:
-        mean, variance = self.base._moments()
+    def moments(self) -> tuple[Array, Array]:
+        """Each row's mean and variance."""
+        mean, variance = self.base.moments()
         return self.shift + self.scale * mean, self.scale**2 * variance
 
     def _logpdf(self, y: Array) -> Array:
@@ -270,12 +273,13 @@ class Mixture(Distribution):
     def _weighted(self) -> Iterator[tuple[float, Distribution]]:
         return zip(self.weights, self.components)
 
-    def _moments(self) -> tuple[Array, Array]:
+    def moments(self) -> tuple[Array, Array]:
+        """Each row's mean and variance."""
         origin = self.components[0].mean()  # so that a large mean doesn't cancel the variance's digits
         first = np.zeros(self.shape)
         second = np.zeros(self.shape)
         for weight, component in self._weighted():
-            mean, variance = component._moments()
+            mean, variance = component.moments()
             first += weight * (mean - origin)
             second += weight * (variance + (mean - origin) ** 2)
         return origin + first, second - first**2

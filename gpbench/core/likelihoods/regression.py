@@ -8,13 +8,12 @@ from typing import Any, ClassVar, Self
 import numpy as np
 
 from gpbench.core.likelihoods.base import Likelihood
-from gpbench.core.likelihoods.distributions import Distribution, Shape, in_blocks, normal_log_density
+from gpbench.core.likelihoods.distributions import Distribution, Shape, in_blocks
 from gpbench.core.numerics.linalg import Array
-from gpbench.core.numerics.quadrature import normal_nodes, panel_rule
+from gpbench.core.numerics.quadrature import nodes_round_feature, normal_nodes
 from gpbench.core.parameters import Setting, check_positive
 from gpbench.errors import InputError
 
-STEPS = np.array([-8.0, -4, -2, 0, 2, 4, 8])  # breakpoints round a feature, in its widths
 LARGEST_LOG = 100.0  # a mean's logarithm is cut off here, so that its square stays finite
 
 
@@ -114,7 +113,9 @@ class Compound(Distribution):
         """Whether the values are whole numbers."""
         return self.likelihood.discrete
 
-    def _moments(self) -> tuple[Array, Array]:
+    def moments(self) -> tuple[Array, Array]:
+        """Each row's mean and variance."""
+
         def moments(mean: Array, variance: Array) -> Array:
             f, weights = normal_nodes(mean, variance)
             means = self.likelihood.mean(f)
@@ -133,14 +134,9 @@ class Compound(Distribution):
 
     def _cdf(self, y: Array) -> Array:
         def cdf(y: Array, mean: Array, variance: Array) -> Array:
-            guess, reach = self.likelihood.peak(np.where(self.likelihood.allows(y), y, 1.0))
-            sd = np.sqrt(variance).clip(min=1e-100)[:, None]
-            near_step = ((guess - mean)[:, None] + reach[:, None] * STEPS) / sd
-            breakpoints = np.hstack([np.broadcast_to(STEPS, near_step.shape), near_step.clip(STEPS[0], STEPS[-1])])
-            z, weights = panel_rule(breakpoints)
-            weights = weights * np.exp(normal_log_density(z, 0.0, 1.0))
-            below = self.likelihood.cdf(y[:, None], mean[:, None] + sd * z)
-            return np.sum(weights * below, axis=1) / weights.sum(axis=1)
+            peak = self.likelihood.peak(np.where(self.likelihood.allows(y), y, 1.0))
+            f, weights = nodes_round_feature(mean, variance, *peak)
+            return np.sum(weights * self.likelihood.cdf(y[:, None], f), axis=1)
 
         return in_blocks(cdf, np.floor(y) if self.discrete else y, self.latent_mean, self.latent_variance)
 

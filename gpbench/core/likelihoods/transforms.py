@@ -108,7 +108,8 @@ class Transformed(Distribution):
         """One entry for each row."""
         return self.base.shape
 
-    def _moments(self) -> tuple[Array, Array]:
+    def moments(self) -> tuple[Array, Array]:
+        """Each row's mean and variance."""
         return self.transform.moments(self.base.mean(), self.base.var())
 
     def _logpdf(self, y: Array) -> Array:

@@ -11,6 +11,8 @@ from gpbench.core.numerics.linalg import Array
 LEGENDRE_NODES, LEGENDRE_WEIGHTS = np.polynomial.legendre.leggauss(6)
 MOMENT_NODES = 96  # enough for the variance of exp(f) while f's own is under 40
 MEHLER_TERMS = 40
+NORMAL_STEPS = np.array([-8.0, -4, -2, 0, 2, 4, 8])  # breakpoints, in sds
+FEATURE_STEPS = np.array([-24.0, -8, -3, -1, 0, 1, 3, 8, 24])  # and in a feature's widths
 
 
 @cache
@@ -38,6 +40,19 @@ def normal_nodes(mean: Array, variance: Array, count: int = MOMENT_NODES) -> tup
     """Gauss–Hermite's nodes (..., count) for each normal, and the weights that they share."""
     nodes, weights = hermite_rule(count)
     return mean[..., None] + np.sqrt(variance)[..., None] * nodes, weights
+
+
+def nodes_round_feature(mean: Array, variance: Array, centre: Array, width: Array) -> tuple[Array, Array]:
+    """Nodes and weights (n, k) for E g(f) under n normals, where g changes within `width` of `centre`.
+
+    Gauss–Hermite's nodes would step over a feature that is much narrower than the normal.
+    """
+    sd = np.sqrt(variance).clip(min=1e-100)[:, None]
+    feature = ((centre - mean)[:, None] + width[:, None] * FEATURE_STEPS) / sd
+    own = np.tile(NORMAL_STEPS, (len(mean), 1))
+    z, weights = panel_rule(np.hstack([own, feature.clip(NORMAL_STEPS[0], NORMAL_STEPS[-1])]))
+    weights *= np.exp(-0.5 * z**2)
+    return mean[:, None] + sd * z, weights / weights.sum(axis=1, keepdims=True)
 
 
 def moments_of(function: Callable[[Array], Array], mean: Array, variance: Array) -> tuple[Array, Array]:

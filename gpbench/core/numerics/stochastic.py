@@ -85,6 +85,8 @@ def ascend(
     for step in range(1, schedule.max_steps + 1):
         pace = PACES[stage]
         value, gradient = objective(theta, pace)
+        if not (np.isfinite(value) and np.isfinite(gradient).all()):
+            return theta, Convergence(False, step)
         theta = (theta + adam.move(gradient, pace * schedule.learning_rate)).clip(low, high)
         window_total += value
         if step % WINDOW:

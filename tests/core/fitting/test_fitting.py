@@ -11,6 +11,7 @@ from gpbench.core.fitting import Objective
 from gpbench.core.inference.exact import exact
 from gpbench.core.likelihoods import Gaussian
 from gpbench.core.numerics.optimise import maximise
+from gpbench.core.numerics.stochastic import Schedule, ascend
 from gpbench.kernels import Bounded, LogNormal, Matern
 
 X, y = regression_data(40)
@@ -42,6 +43,10 @@ def test_a_peak_is_found_and_a_bound_is_one_too():
 )
 def test_a_nan_or_a_wrong_gradient_is_never_convergence(objective):
     assert not maximise(objective, np.zeros(2), BOUNDS, 1).convergence.converged
+
+
+def test_adam_does_not_take_nans_for_a_stall():
+    assert not ascend(lambda theta, pace: (np.nan, theta), np.zeros(2), BOUNDS, Schedule())[1].converged
 
 
 def test_the_objective_is_the_evidence_plus_the_priors():

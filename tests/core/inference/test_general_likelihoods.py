@@ -75,9 +75,9 @@ def test_the_moments_are_near_slice_sampling_s(infer, likelihood, targets, mean_
 
 
 @pytest.mark.parametrize("infer", [laplace, ep])
-def test_counts_from_none_to_millions(infer):
+def test_counts_from_none_to_billions(infer):
     inputs = np.linspace(0, 1, 40)[:, None]
-    counts = np.round(np.exp(20 * inputs[:, 0] - 5))
+    counts = np.round(np.exp(26 * inputs[:, 0] - 5))
     posterior = infer(Matern(2.5, 1.0, 100.0), Poisson(counts.mean()), inputs, counts)
     assert posterior.convergence.converged
     assert_allclose(counts.mean() * np.exp(posterior.predict_mean(inputs[-10:])), counts[-10:], rtol=0.01)

@@ -99,3 +99,15 @@ def test_a_gradient_at_a_limit_is_whole():
 def test_a_t_without_an_sd_is_refused(degrees):
     with pytest.raises(InputError, match="above 2"):
         StudentT(degrees_of_freedom=degrees)
+
+
+@pytest.mark.parametrize("sd", [0.1, 2.0, 30.0])
+def test_a_t_s_expectation_holds_under_a_far_wider_normal(sd, rng):
+    likelihood, peer = CASES["student"]
+    f = np.linspace(-9 * sd, 9 * sd, 200_001)
+    weights = stats.norm.pdf(f, 0, sd)
+    value = peer(f).logpdf(0.3)
+    scores = [1, f / sd**2, (f**2 - sd**2) / (2 * sd**4)]  # of the normal, for nothing, its mean and its variance
+    found = likelihood.expected_log_density(np.array([0.3]), np.zeros((1, 1)), np.full((1, 1), sd**2), rng)
+    expected = [np.average(value * score, weights=weights) for score in scores]
+    assert_allclose([found.value, found.mean.item(), found.variance.item()], expected, rtol=5e-3)
