@@ -68,15 +68,15 @@ def run(settings: Settings, workers: Workers) -> Result:
     comparisons = _comparisons(rows.y_test, predictions, np.sqrt(variance))
     comparisons["factorisations"] = _extra_factorisations(given, rows, np.random.default_rng(settings.seed))
     figures = {name: _figure(rows.y_test, _with_tuned(key, predictions)) for key, name in FIGURES.items()}
-    result = Result({"models": models, "comparisons": comparisons}, figures)
+    metrics: dict[str, object] = {"models": models, "comparisons": comparisons}
     if settings.as_in_thesis:
         printed = _as_printed(rows)
-        result.metrics["as_printed"] = {key: prediction.score(rows.y_test) for key, prediction in printed.items()}
-        result.metrics["reported"] = reported("breast-cancer")
+        metrics["as_printed"] = {key: prediction.score(rows.y_test) for key, prediction in printed.items()}
+        metrics["reported"] = reported("breast-cancer")
         for key, name in FIGURES.items():
             title = "Logistic point estimate" if key == "logistic" else plots.name(key)
-            result.figures[f"{name}-as-printed"] = _figure(rows.y_test, {f"{title}, as printed": printed[key]})
-    return result
+            figures[f"{name}-as-printed"] = _figure(rows.y_test, {f"{title}, as printed": printed[key]})
+    return Result(metrics, figures)
 
 
 def _probit(mean: Array, variance: Array) -> Prediction:

@@ -62,13 +62,13 @@ def run(settings: Settings, workers: Workers) -> Result:
         name: _figure(strength, {title: fits[key].predicted for key, title in titles.items()})
         for name, titles in FIGURES.items()
     }
-    result = Result({"models": models, "comparisons": comparisons}, figures)
+    metrics: dict[str, object] = {"models": models, "comparisons": comparisons}
     if settings.as_in_thesis:
-        gp, result.figures["fig12-gp-as-printed"] = _as_printed(rows, strength)
+        gp, figures["fig12-gp-as-printed"] = _as_printed(rows, strength)
         linear = {metric: models["linear"][metric] for metric in ("rmse", "coverage_95")}  # this listing has no slip
-        result.metrics["as_printed"] = {"gp": gp, "linear": linear}
-        result.metrics["reported"] = reported("concrete")
-    return result
+        metrics["as_printed"] = {"gp": gp, "linear": linear}
+        metrics["reported"] = reported("concrete")
+    return Result(metrics, figures)
 
 
 def _gp(rows: Rows, start: SquaredExponential, noise: Gaussian) -> Fit:

@@ -67,18 +67,16 @@ def run(settings: Settings, workers: Workers) -> Result:
         "sd_ratio": scores.bootstrap(_sd_ratio, maps["laplace"], maps["ep"]),
     }
     notes = [f"The corrected maps differ by at most {np.abs(maps['laplace'] - maps['ep']).max():.3f}."]
-    result = Result(
-        {"models": _summaries(maps), "comparisons": comparisons, "notes": notes},
-        {"fig18-variance": _figure(plane, maps)},
-        {f"variance_{key}": plane.image(variance) for key, variance in maps.items()},
-    )
+    metrics: dict[str, object] = {"models": _summaries(maps), "comparisons": comparisons, "notes": notes}
+    figures = {"fig18-variance": _figure(plane, maps)}
     if settings.as_in_thesis:
         printed, swing = _as_printed(plane, settings.lengthscale)
         notes.append(swing)
-        result.metrics["as_printed"] = _summaries(printed)
-        result.metrics["reported"] = reported("variance-maps")
-        result.figures["fig18-variance-as-printed"] = _figure(plane, printed, ", as printed")
-    return result
+        metrics["as_printed"] = _summaries(printed)
+        metrics["reported"] = reported("variance-maps")
+        figures["fig18-variance-as-printed"] = _figure(plane, printed, ", as printed")
+    arrays = {f"variance_{key}": plane.image(variance) for key, variance in maps.items()}
+    return Result(metrics, figures, arrays)
 
 
 def _as_printed(plane: Plane, lengthscale: float) -> tuple[Maps, str]:
