@@ -1,8 +1,7 @@
 """What an experiment takes and gives: a `Parameters` subclass, and a `Result`."""
 
-from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from gpbench.options import Parameters, option, scale, seed_option
 
@@ -20,17 +19,17 @@ class Result:
 
     Attributes
     ----------
-    metrics : mapping
+    metrics : dict
         The content of metrics.json. NumPy's numbers and arrays are allowed.
-    figures : mapping of str to Figure
+    figures : dict of str to Figure
         Name one "fig07-sine" for the thesis's figure 7. Away from the thesis's setting, the number is dropped.
-    arrays : mapping of str to array
+    arrays : dict of str to array
         Each is stored as NAME.npy.
     data_hash : str
         The fingerprint of data that aren't embedded.
     """
 
-    metrics: Mapping[str, object]
-    figures: Mapping[str, "Figure"]
-    arrays: Mapping[str, "Array"] = field(default_factory=dict)
+    metrics: dict[str, Any]  # JSON
+    figures: dict[str, "Figure"]
+    arrays: dict[str, "Array"] = field(default_factory=dict)
     data_hash: str = ""

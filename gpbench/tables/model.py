@@ -113,7 +113,7 @@ class TableModel:
 
     def centre(self, inputs: pd.DataFrame) -> Array:
         """The mean on the modelled scale, in the target's own units. It needs no variances, and so is quick."""
-        modelled = self._regressor.predict(encode(self.columns, inputs))
+        modelled = np.asarray(self._regressor.predict(encode(self.columns, inputs)))
         return self.transform.inverse(modelled) if self.transform else modelled
 
     def probabilities(self, inputs: pd.DataFrame) -> Array:
