@@ -9,6 +9,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 import gpbench
+from gpbench.core.parameters import Fixed
 from gpbench.storage import archive, model_file
 
 STORED = Path(__file__).parents[1] / "stored"
@@ -84,5 +85,5 @@ def test_a_regressor_keeps_its_parameters_and_the_textbook_likelihood():
     model = gpbench.load(STORED / "0.1.0-more/estimators/fourier.gp")
     assert model.likelihood == "gaussian"
     assert model.kernel == "se"
-    assert model.noise_variance == gpbench.kernels.Fixed(0.05)
+    assert model.noise_variance == Fixed(0.05)
     assert (model.mean.period, model.mean.harmonics, model.mean.prior_variance) == (6.0, 2, 4.0)
