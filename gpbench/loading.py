@@ -66,9 +66,9 @@ def load(path: str | Path) -> Estimator | TableModel:
 
 def _model(tree: Tree) -> Estimator | TableModel:
     match tree:
-        case {"kind": "estimator"}:
+        case {"kind": str("estimator")}:
             return _estimator(EstimatorRecord.parse(tree))
-        case {"kind": "table_model"}:
+        case {"kind": str("table_model")}:
             record = TableRecord.parse(tree)
             return TableModel.restored(record, _estimator(record.estimator))
         case {"kind": str(kind)}:

@@ -5,7 +5,7 @@ from typing import Annotated, Literal, Self, TypeVar
 
 import numpy as np
 import pandas as pd
-from pydantic import BeforeValidator, PositiveFloat, PositiveInt
+from pydantic import BeforeValidator, PositiveFloat, PositiveInt, model_validator
 from sklearn.base import BaseEstimator
 
 from gpbench.core.likelihoods import Likelihood
@@ -75,6 +75,12 @@ class EstimatorRecord(Record):
     def _axes(self) -> Iterator[tuple[str, int]]:
         yield from super()._axes()
         yield "d", self.input_count
+
+    @model_validator(mode="after")
+    def _check_target(self) -> Self:
+        if self.classes is None and self.target_offset is None:
+            raise ValueError("it has neither classes nor a target_offset")
+        return self
 
     def restore(self, estimator_class: type[E]) -> E:
         """The fitted estimator. A parameter that is newer than the file has its default."""

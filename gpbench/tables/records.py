@@ -3,9 +3,11 @@
 from dataclasses import asdict
 from typing import Annotated, Literal, Self
 
-from pydantic import PositiveInt
+import numpy as np
+from pydantic import PositiveInt, model_validator
 
-from gpbench.core.likelihoods.transforms import Transform
+from gpbench.core.likelihoods.transforms import CappedLog, Log, Transform
+from gpbench.core.parameters import check_positive
 from gpbench.estimators.records import EstimatorRecord
 from gpbench.storage.records import AsPart, Record
 from gpbench.tables.encoding import Column
@@ -32,6 +34,11 @@ class ColumnRecord(Record):
         """The column that the record defines."""
         return Column(**dict(self))
 
+    def encoded_names(self) -> list[str]:
+        """The names of the estimator's inputs that the column becomes."""
+        blank = np.array([""], dtype=object) if self.kind == "text" else np.array([np.nan])
+        return list(self.build().encode(blank))
+
 
 class TableRecord(Record):
     """A table model. docs/formats.md describes each field."""
@@ -46,3 +53,20 @@ class TableRecord(Record):
     classes: list[str]
     transform: Annotated[Transform | None, AsPart]
     estimator: EstimatorRecord
+
+    @model_validator(mode="after")
+    def _check_transform(self) -> Self:
+        match self.transform:
+            case Log(limit) | CappedLog(limit):
+                check_positive("the transform's limit", limit)
+        return self
+
+    @model_validator(mode="after")
+    def _check_estimator(self) -> Self:
+        encoded = {name for column in self.columns for name in column.encoded_names()}
+        if self.estimator.input_names is None or encoded != set(map(str, self.estimator.input_names)):
+            raise ValueError("the columns aren't the estimator's inputs")
+        positions = [] if self.estimator.classes is None else self.estimator.classes.tolist()
+        if any(position not in range(len(self.classes)) for position in positions):
+            raise ValueError("the classes aren't the estimator's")
+        return self

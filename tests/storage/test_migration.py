@@ -50,7 +50,7 @@ def test_an_estimator_predicts_what_it_did(name):
     else:
         assert_same(interval, expected["interval"])
     if "leave_one_out" in expected:
-        assert_allclose(np.array(model.leave_one_out())[:, :3], expected["leave_one_out"], rtol=1e-7)
+        assert_same(np.array(model.leave_one_out())[:, :3], expected["leave_one_out"])
 
 
 @pytest.mark.parametrize("name", TABLE_MODELS)
