@@ -81,9 +81,6 @@ def _estimator(record: EstimatorRecord) -> Estimator:
     if record.name not in classes:
         raise NewerError(f"the estimator {record.name!r}")
     try:
-        estimator = record.restore(classes[record.name])
-        with np.errstate(all="ignore"):  # only a prediction shows whether the kernel fits the columns
-            estimator.posterior_.predict(np.zeros((1, record.input_count)))
-    except (InputError, np.linalg.LinAlgError) as error:
-        raise DamagedError(f"its kernel doesn't fit its data: {str(error).rstrip('.')}") from error
-    return estimator
+        return record.restore(classes[record.name])
+    except np.linalg.LinAlgError as error:
+        raise DamagedError("its kernel and noise don't give a covariance matrix") from error

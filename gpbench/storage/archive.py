@@ -16,6 +16,7 @@ from gpbench.storage import files
 CONTENTS = "model.json"
 MOST_BYTES = 2 * 10**9
 ZIP_SIGNATURE = b"PK\x03\x04"
+ENTRY_HEADER_BYTES = 30  # before the entry's name
 
 # JSON in which arrays stand where the file refers to them.
 Tree: TypeAlias = Mapping[str, "Tree"] | Sequence["Tree"] | np.ndarray | str | float | None
@@ -64,7 +65,11 @@ def _with_references(tree: Tree, arrays: list[np.ndarray]) -> Tree:
 
 
 def has_contents(path: Path) -> bool:
-    """Whether the file is a zip archive that lists a model.json."""
+    """Whether the file is a zip archive with a model.json, or the start of one."""
+    with path.open("rb") as file:
+        start = file.read(ENTRY_HEADER_BYTES + len(CONTENTS))
+    if start.startswith(ZIP_SIGNATURE) and start.endswith(CONTENTS.encode()):
+        return True  # the first entry's name survives in a file that has lost its end
     try:
         with zipfile.ZipFile(path) as archive:
             return CONTENTS in archive.namelist()
@@ -74,12 +79,9 @@ def has_contents(path: Path) -> bool:
 
 def read(path: Path) -> Tree:
     """The tree that was written. The archive's checksums catch changed bytes."""
+    if not has_contents(path):
+        raise ForeignError
     with path.open("rb") as file:
-        start = file.read(30 + len(CONTENTS))
-        # The first entry's header names it, even in a file that has lost its end.
-        began_as_model = start.startswith(ZIP_SIGNATURE) and start.endswith(CONTENTS.encode())
-        if not began_as_model and not has_contents(path):
-            raise ForeignError
         try:
             with zipfile.ZipFile(file) as archive:
                 if sum(entry.file_size for entry in archive.infolist()) > MOST_BYTES:

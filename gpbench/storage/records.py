@@ -67,6 +67,9 @@ class Record(BaseModel):
         for axis, size in self._axes():
             if sizes.setdefault(axis, size) != size:
                 raise ValueError(f"the axis {axis} has the sizes {sizes[axis]} and {size}")
+        for _, value in self:
+            if isinstance(value, Kernel):
+                value.initialised(np.eye(2, sizes["d"]), 1.0)  # refuses settings that don't fit d columns
         return self
 
 

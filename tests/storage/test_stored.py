@@ -92,7 +92,7 @@ def posterior(content):
         (lambda content: posterior(content).update(weights=posterior(content)["X"]), "damaged.*weights.*shape"),
         (lambda content: content["model"]["estimator"].update(input_count=2), "damaged.*axis d"),
         (lambda content: posterior(content)["kernel"]["settings"].update(variance=-1), "damaged.*variance"),
-        (lambda content: posterior(content)["kernel"]["settings"].update(columns=[50]), "damaged.*kernel"),
+        (lambda content: posterior(content)["kernel"]["settings"].update(columns=[50]), "damaged.*column"),
     ],
 )
 def test_each_fault_has_its_own_message(current, tmp_path, change, message):
@@ -110,6 +110,12 @@ def test_other_files_are_foreign_and_half_a_model_is_damaged(tmp_path):
     (tmp_path / "half").write_bytes(TABLE_MODEL.read_bytes()[:2000])
     with pytest.raises(InputError, match=r"damaged.*cut short"):
         gpbench.load(tmp_path / "half")
+
+
+def test_fit_replaces_a_damaged_model(cli):
+    Path("m.gp").write_bytes(TABLE_MODEL.read_bytes()[:2000])
+    assert cli("fit snelson --method linear --model m.gp")[0] == 0
+    assert gpbench.load("m.gp").name == "linear"
 
 
 @pytest.mark.parametrize("bug", [KeyError, TypeError, ValueError, AttributeError])
