@@ -45,7 +45,7 @@ class Search(Generic[C, L]):
         posterior = objective.posterior(best.theta)
         if not isinstance(posterior, DualPosterior | SoftmaxPosterior):
             return best
-        short = short_start(unset, objective.X, objective.variance, posterior.weights)  # in proportion to residuals
+        short = short_start(unset, posterior.X, objective.variance, posterior.weights)  # in proportion to residuals
         if short is None:
             return best
         return highest(best, self.climb(np.concatenate([short, objective.likelihood.theta])))
