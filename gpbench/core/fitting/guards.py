@@ -52,7 +52,7 @@ def _noisy_unless_disproved(search: Search[C, L], best: Optimum, unset: Kernel) 
     posterior = objective.posterior(best.theta)
     if not isinstance(posterior, ExactPosterior):
         return best, objective.bounds
-    unpredicted = np.median((objective.y - posterior.leave_one_out()[0]) ** 2) / MEDIAN_SQUARE
+    unpredicted = np.median((posterior.y - posterior.leave_one_out()[0]) ** 2) / MEDIAN_SQUARE
     if posterior.likelihood.average_variance >= 0.2 * unpredicted:
         return best, objective.bounds
     raised = objective.bounds.copy()
