@@ -21,11 +21,21 @@ from gpbench.errors import InputError
 from gpbench.estimators.base import RandomState, seed_from
 from gpbench.estimators.classifier import Classifier
 from gpbench.estimators.kernel_model import KernelModel
-from gpbench.estimators.regressor import Regressor
+from gpbench.estimators.regressor import Regressor, checked_variances
 
 
 def _names_of(family: type) -> list[str]:
     return [name for name, kind in LIKELIHOODS.items() if issubclass(kind, family)]
+
+
+def _with_measurements(likelihood: RegressionLikelihood, variances: ArrayLike, rows: int) -> Gaussian:
+    """The same normal noise, on top of each row's known variance."""
+    if not isinstance(likelihood, Gaussian):
+        raise InputError('measurement_variance needs normal noise. Use likelihood="gaussian".')
+    if likelihood.known is not None:
+        raise InputError("Give each row's noise_variance or its measurement_variance, not both.")
+    known = checked_variances("measurement_variance", variances, rows)
+    return Gaussian(likelihood.settings()["noise_variance"], known)
 
 
 class _GP(KernelModel):
@@ -177,14 +187,23 @@ class GPRegressor(Regressor, _GP):
         self.likelihood = likelihood
         self.hyperparameters = hyperparameters
 
-    def fit(self, X: ArrayLike, y: ArrayLike, noise_variance: ArrayLike | None = None) -> Self:
+    def fit(
+        self,
+        X: ArrayLike,
+        y: ArrayLike,
+        noise_variance: ArrayLike | None = None,
+        measurement_variance: ArrayLike | None = None,
+    ) -> Self:
         """Fit the model to inputs X (rows, columns) and targets y (rows,).
 
-        `noise_variance` gives each row's known noise. Cross-validation splits it along with the rows.
+        `noise_variance` gives each row's whole noise. `measurement_variance` gives the part of it that is known, such
+        as a squared error bar, and any further noise is still learned. Cross-validation splits both with the rows.
         """
         basis = self._basis()
         inputs, targets, _ = self._regression_data(X, y, centre=False)
         likelihood = self._likelihood(noise_variance, len(targets))
+        if measurement_variance is not None:
+            likelihood = _with_measurements(likelihood, measurement_variance, len(targets))
         check_targets(likelihood, targets)
         if self.mean != "zero" and not (basis and basis.prior_variance):
             likelihood, self.y_offset_ = likelihood.centred(targets)

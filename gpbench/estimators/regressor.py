@@ -5,8 +5,8 @@ from numpy.typing import ArrayLike
 from sklearn.base import RegressorMixin
 
 from gpbench.core.inference.posterior import GaussianPosterior
-from gpbench.core.likelihoods import RegressionLikelihood
-from gpbench.core.likelihoods.distributions import Distribution, in_blocks
+from gpbench.core.likelihoods import Gaussian, RegressionLikelihood
+from gpbench.core.likelihoods.distributions import Distribution, Normal, in_blocks
 from gpbench.core.numerics.linalg import Array, blocks
 from gpbench.core.numerics.quadrature import covariance_of, moments_of
 from gpbench.errors import InputError
@@ -42,14 +42,27 @@ class Regressor(RegressorMixin, Estimator):
         """The variance of an observation round the function, for an average row."""
         return float(self.likelihood_.variance(np.zeros(()))) * self.y_scale_**2
 
-    def predict_distribution(self, X: ArrayLike) -> Distribution:
+    def predict_distribution(self, X: ArrayLike, measurement_variance: ArrayLike | None = None) -> Distribution:
         """The distribution of a new observation at each row of X, noise included.
 
         It is used like a frozen one from `scipy.stats`, with `mean()`, `std()`, `cdf(y)`, `ppf(q)`,
         `interval(level)`, `logpdf(y)` and `rvs()`.
+
+        A model that was fitted with a `measurement_variance` takes the new rows' own, one number or one for each.
+        Without it, they have the training rows' average.
         """
+        if measurement_variance is not None:
+            return self._measured(X, measurement_variance)
         inputs = self._inputs(X)
         return self._predictive(inputs).affine(self._offset(X), self.y_scale_)
+
+    def _measured(self, X: ArrayLike, measurement_variance: ArrayLike) -> Normal:
+        """New observations whose noise is their own known variance, and the further noise that was learned."""
+        mean, variance = self.predict_latent(X)
+        if not isinstance(self.likelihood_, Gaussian) or self.likelihood_.known is None:
+            raise InputError("This model's noise already includes measurement error. Give measurement_variance to fit.")
+        known = checked_variances("measurement_variance", measurement_variance, len(mean))
+        return Normal(mean, variance + self.y_scale_**2 * self.likelihood_.noise_variance + known)
 
     def predict(
         self,
@@ -79,7 +92,7 @@ class Regressor(RegressorMixin, Estimator):
             mean, variance = self._moments(X)
         else:
             mean, variance = self.predict_latent(X)
-            variance = variance + _checked_noise(noise_variance, len(mean))
+            variance = variance + checked_variances("noise_variance", noise_variance, len(mean))
         if return_std:
             return mean, np.sqrt(variance)
         covariance = self.y_scale_**2 * self._covariance(self._inputs(X))
@@ -141,8 +154,9 @@ class Regressor(RegressorMixin, Estimator):
         return self.likelihood_.sample(self.posterior_.sample(inputs, count, rng), rng)
 
 
-def _checked_noise(noise_variance: ArrayLike, rows: int) -> Array:
-    noise = np.asarray(noise_variance, dtype=float)
+def checked_variances(name: str, variances: ArrayLike, rows: int) -> Array:
+    """A variance for each row, from the argument with this name, which may be one number for all."""
+    noise = np.asarray(variances, dtype=float)
     if noise.shape not in ((), (rows,)) or not np.all(np.isfinite(noise) & (noise >= 0)):
-        raise InputError(f"noise_variance must be one finite number of at least 0, or {rows}, one for each row.")
-    return noise
+        raise InputError(f"{name} must be one finite number of at least 0, or {rows}, one for each row.")
+    return np.full(rows, noise)
