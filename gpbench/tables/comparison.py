@@ -17,8 +17,8 @@ from gpbench.tables import candidates, conclusion, dataset, figures, validation
 from gpbench.tables.dataset import Dataset
 from gpbench.tables.folds import Fold, make_folds
 from gpbench.tables.model import TableModel
+from gpbench.tables.old_reading import from_frame
 from gpbench.tables.options import CompareOptions
-from gpbench.tables.reading import from_frame
 from gpbench.tables.recipes import Task, task_of
 from gpbench.tables.validation import Validated
 from gpbench.workers import Workers

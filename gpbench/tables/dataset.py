@@ -15,8 +15,8 @@ from gpbench.errors import InputError, unknown
 from gpbench.storage import files
 from gpbench.tables import uci
 from gpbench.tables.cells import Spelling, one_spelling
+from gpbench.tables.old_reading import Source, find_column, from_frame, open_table
 from gpbench.tables.options import TableOptions
-from gpbench.tables.reading import Source, find_column, from_frame, open_table
 
 FEWEST_ROWS, MOST_CLASSES = 10, 30
 TOTALS = "Row {} looks like a row of totals. Delete it."

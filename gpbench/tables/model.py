@@ -24,7 +24,7 @@ from gpbench.tables import candidates, recipes
 from gpbench.tables.cells import Spelling
 from gpbench.tables.dataset import ID_NAME, Dataset, listed
 from gpbench.tables.encoding import Column, encode
-from gpbench.tables.reading import Source, find_column, from_frame, key
+from gpbench.tables.old_reading import Source, find_column, from_frame, key
 from gpbench.tables.recipes import Recipe
 from gpbench.tables.records import ColumnRecord, TableRecord
 

@@ -11,7 +11,8 @@ from numpy.testing import assert_allclose, assert_array_equal
 from pandas.testing import assert_frame_equal
 
 from gpbench import InputError
-from gpbench.tables import dataset, reading
+from gpbench.tables import dataset
+from gpbench.tables import old_reading as reading
 from gpbench.tables.cells import Spelling
 from gpbench.tables.options import TableOptions
 
