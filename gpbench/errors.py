@@ -18,6 +18,13 @@ class RunError(RuntimeError):
     """A run that was rightly asked for, and failed."""
 
 
+class KilledWorkerError(RunError):
+    """A worker process died with its work unfinished."""
+
+    def __str__(self) -> str:
+        return "A worker process was killed, perhaps for lack of memory. Use smaller sizes, or fewer --jobs."
+
+
 def unknown(kind: str, name: object, choices: Iterable[str]) -> InputError:
     """The error for a misspelt name. It suggests the nearest choice, or lists the choices if none is near.
 

@@ -5,7 +5,7 @@ import warnings
 from contextlib import AbstractContextManager
 from typing import TYPE_CHECKING, Literal
 
-import matplotlib
+import matplotlib.style
 import numpy as np
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
@@ -15,6 +15,7 @@ from matplotlib.rcsetup import cycler
 from matplotlib.ticker import FuncFormatter, LogLocator, NullFormatter
 from numpy.typing import ArrayLike, NDArray
 
+from gpbench import fonts
 from gpbench.core.numerics.linalg import Array
 
 if TYPE_CHECKING:
@@ -66,8 +67,8 @@ UNDATED = {"pdf": {"CreationDate": None}, "svg": {"Date": None}}
 
 
 def style() -> AbstractContextManager[None]:
-    """A context in which figures are made and rendered in the project's style."""
-    return matplotlib.rc_context(STYLE)
+    """A context in which figures are made and rendered in the project's style, whatever a matplotlibrc says."""
+    return matplotlib.style.context(["default", STYLE])
 
 
 def literal(text: object, longest: int = 40) -> str:
@@ -147,10 +148,17 @@ def legend(figure: Figure, columns: int = 4) -> Figure:
     return figure
 
 
+def failure(error: Exception) -> str:
+    """Why a figure is missing, in one line."""
+    reason = str(error).strip().partition("\n")[0]
+    return f"drawing it failed ({type(error).__name__}: {reason})."
+
+
 def render(figure: Figure, extension: str) -> bytes:
     """The figure as a "png", "pdf" or "svg" file. The same figure always gives the same bytes."""
+    fonts.add_fallbacks(figure)
     buffer = io.BytesIO()
     with warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "Glyph .* missing")  # a label in a script that the font lacks
+        warnings.filterwarnings("ignore", "Glyph .* missing")  # a label in a script that no installed font has
         figure.savefig(buffer, format=extension, dpi=130, metadata=UNDATED.get(extension))
     return buffer.getvalue()

@@ -1,11 +1,10 @@
 """The command line. Commands import what they need when they run, so that `--help` and `list` start at once."""
 
-import io
 import sys
 
 import typer
 
-from gpbench.cli import experiments, own_data
+from gpbench.cli import experiments, interruptions, own_data
 from gpbench.cli.terminal import complain, explain
 
 app = typer.Typer(
@@ -30,10 +29,10 @@ app.command()(own_data.predict)
 
 def main(arguments: list[str] | None = None) -> None:
     """Run a command line. Exit status: 0 done, 1 a run or a check failed, 2 bad usage or input."""
-    if isinstance(sys.stdout, io.TextIOWrapper):
-        sys.stdout.reconfigure(errors="replace")  # a console without Greek letters still gets the numbers
+    interruptions.outlast_closed_pipes()
     try:
-        status = app(arguments, prog_name="gpbench", standalone_mode=False)
+        with interruptions.ending_cleanly():
+            status = app(arguments, prog_name="gpbench", standalone_mode=False)
     except Exception as error:
         message, status = explain(error)
         if message:

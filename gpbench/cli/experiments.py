@@ -1,7 +1,6 @@
 """The commands that run experiments and read the results tree."""
 
 import json
-from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -11,6 +10,7 @@ from gpbench.cli import terminal
 from gpbench.cli.options import (
     RESULTS,
     FigureFormat,
+    Force,
     Format,
     Jobs,
     Json,
@@ -22,7 +22,7 @@ from gpbench.cli.options import (
     dispatch,
     with_parameters,
 )
-from gpbench.errors import unknown
+from gpbench.errors import KilledWorkerError, unknown
 from gpbench.experiments import EXPERIMENTS
 from gpbench.running.display import Grid
 from gpbench.storage import files
@@ -32,8 +32,6 @@ if TYPE_CHECKING:
     from gpbench.running.runner import Outcome, Run
     from gpbench.storage.tree import Stored
 
-Afterwards = Callable[["Stored", bool], None]  # is given the stored run, and whether the output is JSON
-
 
 def list_experiments() -> None:
     """The experiments, and the thesis's figures that each draws."""
@@ -41,14 +39,16 @@ def list_experiments() -> None:
     terminal.show_grid(Grid("", ["experiment", "figures", "what it shows"], rows, text_columns=3))
 
 
-def _perform(runs: list["Run"], out: Path, jobs: int | None, scheduler: str | None) -> list["Outcome"]:
+def _tree(out: Path, smoke: bool) -> Path:
+    return out / "smoke" if smoke else out
+
+
+def _perform(runs: list["Run"], out: Path, jobs: int | None, scheduler: str | None, force: bool) -> list["Outcome"]:
     """Run and store, with progress bars. The outcomes are in the runs' order."""
     from gpbench.running import runner
 
-    if any(run.smoke for run in runs):
-        out = out / "smoke"
     with terminal.progress_bars() as progress:
-        outcomes = list(runner.perform(runs, out, Workers(jobs, scheduler, progress=progress)))
+        outcomes = list(runner.perform(runs, out, Workers(jobs, scheduler, progress=progress), force))
     return sorted(outcomes, key=lambda outcome: runs.index(outcome.run))
 
 
@@ -66,16 +66,24 @@ def _show_all(outcomes: list["Outcome"], as_json: bool) -> int:
     else:
         for stored in finished:
             _show(stored)
+    return _complain(outcomes)
+
+
+def _complain(outcomes: list["Outcome"]) -> int:
+    """A line that names the run for each failure. Returns the exit status."""
     status = 0
     for outcome in outcomes:
+        messages = list(outcome.omissions)
         if outcome.error:
             message, _ = terminal.explain(outcome.error)
+            messages.append(message)
+        for message in messages:
             terminal.complain(f"{outcome.run.name}/{outcome.run.label}: {message}")
             status = 1
     return status
 
 
-def run_one(name: str, arguments: list[str], typed_as: str, afterwards: Afterwards | None = None) -> None:
+def run_one(name: str, arguments: list[str], typed_as: str, with_report: bool = False) -> None:
     """Parse `arguments` as the options of the experiment or comparison `name`, then run, store and show it."""
     from gpbench.running import catalogue
 
@@ -87,19 +95,29 @@ def run_one(name: str, arguments: list[str], typed_as: str, afterwards: Afterwar
         smoke: Smoke = False,
         as_json: Json = False,
         format: FigureFormat = Format.png,
-    ) -> None:
+        force: Force = False,
+    ) -> int:
+        from gpbench.running import report
         from gpbench.running.runner import Run
 
-        (outcome,) = _perform([Run.of(name, values, smoke, format.value)], out, jobs, scheduler)
+        run = Run.of(name, values, smoke, format.value)
+        out = _tree(out, smoke)
+        report_path = report.destination(run.folder(out), force) if with_report else None
+        (outcome,) = _perform([run], out, jobs, scheduler, force)
+        if isinstance(outcome.error, KilledWorkerError):
+            return _complain([outcome])
         if outcome.error:
             raise outcome.error
         assert outcome.stored
+        if report_path:
+            files.write(report_path, report.page([outcome.stored]))
         if as_json:
             print(json.dumps(outcome.stored.metrics, indent=1))
         else:
             _show(outcome.stored)
-        if afterwards:
-            afterwards(outcome.stored, as_json)
+        if report_path:
+            terminal.say(f"Report: {report_path}", stderr=as_json)
+        return _complain([outcome])
 
     runnable = catalogue.find(name)
     dispatch(with_parameters(command, runnable.settings), arguments, typed_as, runnable.about)
@@ -113,11 +131,12 @@ def _run_all(
     smoke: Smoke = False,
     as_json: Json = False,
     format: FigureFormat = Format.png,
+    force: Force = False,
 ) -> int:
     from gpbench.running.runner import everything
 
     runs = everything(smoke, format.value, seed)
-    return _show_all(_perform(runs, out, jobs, scheduler), as_json)
+    return _show_all(_perform(runs, _tree(out, smoke), jobs, scheduler, force), as_json)
 
 
 def run(context: typer.Context) -> None:
@@ -145,20 +164,21 @@ def study(
     smoke: Smoke = False,
     as_json: Json = False,
     format: FigureFormat = Format.png,
+    force: Force = False,
 ) -> int:
     """Run the runs and sweeps in a study file."""
     from gpbench.running.study import read_study
 
     runs = read_study(file, smoke, format.value, seed)
-    return _show_all(_perform(runs, out, jobs, scheduler), as_json)
+    return _show_all(_perform(runs, _tree(out, smoke), jobs, scheduler, force), as_json)
 
 
-def verify(out: Out = RESULTS, jobs: Jobs = None, as_json: Json = False) -> int:
+def verify(out: Out = RESULTS, jobs: Jobs = None, as_json: Json = False, force: Force = False) -> int:
     """Reported, as printed and corrected, number by number and claim by claim. Reruns what is missing or stale."""
     from gpbench.running import verification
 
     with terminal.progress_bars() as progress:
-        findings = verification.verify(out, Workers(jobs, progress=progress))
+        findings = verification.verify(out, Workers(jobs, progress=progress), force)
     if as_json:
         print(json.dumps(findings, indent=1))
     else:
@@ -176,12 +196,11 @@ def verify(out: Out = RESULTS, jobs: Jobs = None, as_json: Json = False) -> int:
     return 0
 
 
-def report(out: Out = RESULTS, smoke: Smoke = False) -> None:
+def report(out: Out = RESULTS, smoke: Smoke = False, force: Force = False) -> None:
     """Turn the results tree into one HTML page that works offline: OUT/report.html."""
-    from gpbench.running.report import tree_page
+    from gpbench.running.report import destination, tree_page
 
-    if smoke:
-        out = out / "smoke"
-    path = out / "report.html"
+    out = _tree(out, smoke)
+    path = destination(out, force)
     files.write(path, tree_page(out))
     terminal.say(f"Wrote {path}")

@@ -42,6 +42,9 @@ Json = Annotated[
 FigureFormat = Annotated[
     Format, typer.Option("--format", help="Also write the figures in this format.", rich_help_panel=RUNNING)
 ]
+Force = Annotated[
+    bool, typer.Option("--force", help="Replace files that gpbench can't tell that it wrote.", rich_help_panel=RUNNING)
+]
 Seed = Annotated[int | None, typer.Option(min=0, help="Use this seed in place of each experiment's own.")]
 RESULTS = Path("results")
 

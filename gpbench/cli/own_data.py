@@ -18,20 +18,10 @@ from gpbench.storage import files
 if TYPE_CHECKING:
     import pandas as pd
 
-    from gpbench.storage.tree import Stored
-
-
-def _write_report(run: "Stored", as_json: bool) -> None:
-    from gpbench.running.report import page
-
-    path = run.folder / "report.html"
-    files.write(path, page([run]))
-    terminal.say(f"Report: {path}", stderr=as_json)
-
 
 def compare(context: typer.Context) -> None:
     """Cross-validate linear baselines and GPs on a table, and write a report."""
-    run_one("compare", context.args, "compare", afterwards=_write_report)
+    run_one("compare", context.args, "compare", with_report=True)
 
 
 def _check_destination(option: str, path: Path, *sources: Path) -> None:

@@ -10,8 +10,11 @@ from gpbench.errors import InputError
 from gpbench.experiments import EXPERIMENTS
 from gpbench.running.catalogue import COMPARE
 from gpbench.running.display import Grid, Metrics, grids, sentences
-from gpbench.storage import tree
+from gpbench.storage import files, tree
 
+FILE_NAME = "report.html"
+OPENING = b"<!doctype html><html lang=en><meta charset=utf-8>"
+HEAD = '<meta name=viewport content="width=device-width, initial-scale=1"><title>gpbench report</title><style>'
 LONG_GRID = 25  # rows, beyond which a grid is folded away
 VERDICT_STYLES = {"holds": "holds", "doesn't hold": "fails"}
 ON_CLAIMS = (
@@ -121,12 +124,31 @@ def page(runs: list[tree.Stored], opening: str = "") -> bytes:
     links = "".join(f"<a href=#run{index}>{escape(_title(run))}</a>" for index, run in enumerate(runs))
     contents = f"<h2>Runs</h2><nav>{links}</nav>" if len(runs) > 1 else ""
     sections = "".join(_section(index, run) for index, run in enumerate(runs))
-    return (
-        "<!doctype html><html lang=en><meta charset=utf-8>"
-        '<meta name=viewport content="width=device-width, initial-scale=1">'
-        f"<title>gpbench report</title><style>{STYLE}</style><h1>Is the uncertainty right?</h1>"
-        f"{opening}{contents}{sections}</html>"
-    ).encode()
+    body = f"{HEAD}{STYLE}</style><h1>Is the uncertainty right?</h1>{opening}{contents}{sections}</html>"
+    return _sealed(body.encode())
+
+
+def _sealed(body: bytes) -> bytes:
+    """The whole page, with a digest by which a report that someone has edited can be told from ours."""
+    digest = files.digest(body.splitlines())  # whatever Git does to the ends of lines
+    return OPENING + f'<meta name=generator content="gpbench {digest}">'.encode() + body
+
+
+def _is_ours(content: bytes) -> bool:
+    before, head, rest = content.partition(HEAD.encode())
+    if head and before == OPENING:  # release 0.1.0 wrote no digest
+        return True
+    return content == _sealed(head + rest)
+
+
+def destination(folder: Path, force: bool) -> Path:
+    """The report's path in this folder. It is refused if it holds anything but a report as gpbench wrote it."""
+    path = folder / FILE_NAME
+    if path.exists() and not path.is_file():
+        raise InputError(f"{path} is a folder or a device. Move it, or choose another --out.")
+    if path.exists() and not force and not _is_ours(path.read_bytes()):
+        raise InputError(f"{path} isn't a report as gpbench wrote it. Move it, or pass --force to replace it.")
+    return path
 
 
 def tree_page(out: Path) -> bytes:

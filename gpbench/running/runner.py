@@ -82,11 +82,20 @@ def _words(name: str, value: object) -> list[str]:
 
 
 class Outcome(NamedTuple):
-    """What a run stored, or else why it failed."""
+    """What a run stored and a sentence for each file that it had to leave out, or else why it failed."""
 
     run: Run
     stored: tree.Stored | None = None
     error: Exception | None = None
+    omissions: tuple[str, ...] = ()
+
+
+class Finished(NamedTuple):
+    """A run that is ready to store. `omitted` says, by a file's name, why it is missing."""
+
+    contents: Contents
+    omitted: dict[str, str]
+    manifest: tree.JsonObject
 
 
 def everything(smoke: bool, format: str, seed: int | None) -> list[Run]:
@@ -116,19 +125,24 @@ def to_json(content: object) -> bytes:
     return json.dumps(_plain(content), indent=1, allow_nan=False).encode() + b"\n"
 
 
-def _contents(run: Run, result: Result) -> Contents:
+def _contents(run: Run, result: Result) -> tuple[Contents, dict[str, str]]:
+    """The files, and why any figure is not among them."""
     header = {"schema": tree.SCHEMA, "experiment": run.name, "parameters": run.parameters.model_dump()}
     contents = {"metrics.json": to_json({**header, **result.metrics})}
     for name, array in result.arrays.items():
         buffer = io.BytesIO()
         np.save(buffer, array, allow_pickle=False)
         contents[f"{name}.npy"] = buffer.getvalue()
+    omitted = {}
     for name, figure in result.figures.items():
         if name.startswith("fig") and not run.parameters.as_in_thesis:
             name = name.partition("-")[2]
         for extension in dict.fromkeys(["png", run.format]):  # the report needs the PNG
-            contents[f"{name}.{extension}"] = plots.render(figure, extension)
-    return contents
+            try:
+                contents[f"{name}.{extension}"] = plots.render(figure, extension)
+            except Exception as error:  # whatever it is, the numbers are worth keeping
+                omitted[f"{name}.{extension}"] = plots.failure(error)
+    return contents, omitted
 
 
 def _versions() -> dict[str, str]:
@@ -136,7 +150,7 @@ def _versions() -> dict[str, str]:
     return {"gpbench": __version__, "python": platform.python_version(), **libraries}
 
 
-def execute(run: Run, workers: Workers) -> Contents:
+def execute(run: Run, workers: Workers) -> Finished:
     """One run's files. BLAS gets one thread, so that the numbers don't depend on what else is running."""
     runnable = catalogue.find(run.name)
     started = time.perf_counter()
@@ -144,7 +158,7 @@ def execute(run: Run, workers: Workers) -> Contents:
         threads = max((pool["num_threads"] for pool in threadpool_info()), default=1)
         result = runnable.run(run.parameters, workers)
         computed = time.perf_counter()
-        contents = _contents(run, result)
+        contents, omitted = _contents(run, result)
     drawn = time.perf_counter()
     manifest = {
         "command": run.command,
@@ -154,31 +168,43 @@ def execute(run: Run, workers: Workers) -> Contents:
         "data_hash": result.data_hash or files.package_hash("*.csv"),
         "threads": threads,
         "seconds": {"compute": round(computed - started, 2), "draw": round(drawn - computed, 2)},
-        "files": {name: files.digest([content]) for name, content in contents.items()},
     }
-    return contents | {"manifest.json": to_json(manifest)}
+    return Finished(contents, omitted, manifest)
 
 
-def _attempt(run: Run, workers: Workers) -> Contents | Exception:
+def _attempt(run: Run, workers: Workers) -> Finished | Exception:
     try:
         return execute(run, workers)
     except Exception as error:
         return error
 
 
-def _store(run: Run, contents: Contents | Exception, out: Path) -> Outcome:
-    if isinstance(contents, Exception):
-        return Outcome(run, error=contents)
+def _store(run: Run, finished: Finished | Exception, out: Path, force: bool) -> Outcome:
+    if isinstance(finished, Exception):
+        return Outcome(run, error=finished)
+    taken = [] if force else tree.taken(run.folder(out), finished.contents)
+    omitted = finished.omitted | dict.fromkeys(taken, "a file of yours has that name. Move it, or pass --force.")
+    contents = {name: content for name, content in finished.contents.items() if name not in omitted}
+    manifest = finished.manifest | {"files": {name: files.digest([content]) for name, content in contents.items()}}
+    if omitted:
+        manifest["omitted"] = list(omitted)
     try:
-        folder = tree.write(out, run.name, run.label, contents)
-        return Outcome(run, stored=tree.read(folder))
-    except OSError as error:
+        tree.check_replaceable(run.folder(out), force)  # again, since the work may have taken hours
+        folder = tree.write(out, run.name, run.label, contents | {tree.MANIFEST: to_json(manifest)})
+    except (OSError, InputError) as error:
         return Outcome(run, error=error)
+    omissions = tuple(f"The run is stored without {name}: {reason}" for name, reason in omitted.items())
+    return Outcome(run, stored=tree.read(folder), omissions=omissions)
 
 
-def perform(runs: list[Run], out: Path, workers: Workers) -> Iterator[Outcome]:
-    """Run and store each. One that fails doesn't stop the others. Those that measure time run last, and alone."""
+def perform(runs: list[Run], out: Path, workers: Workers, force: bool = False) -> Iterator[Outcome]:
+    """Run and store each. One that fails doesn't stop the others. Those that measure time run last, and alone.
+
+    Files that gpbench can't tell that it wrote are replaced only with `force`.
+    """
     tree.prepare(out)
+    for run in runs:
+        tree.check_replaceable(run.folder(out), force)
     workers = replace(workers, checkpoints=out / ".checkpoints")
     alone = [run for run in runs if len(runs) == 1 or run.parameters.MEASURES_TIME]
     together = [run for run in runs if run not in alone]
@@ -186,12 +212,12 @@ def perform(runs: list[Run], out: Path, workers: Workers) -> Iterator[Outcome]:
         # Each run has one process. On a cluster, that process may not see this machine's folders.
         inner = Workers(checkpoints=None if workers.scheduler else workers.checkpoints)
         workers.progress("runs", 0, len(runs))
-        finished = workers.map(partial(_attempt, workers=inner), together)
-        for done, (index, contents) in enumerate(finished, 1):
-            yield _store(together[index], contents, out)
+        attempts = workers.map_apart(partial(_attempt, workers=inner), together)
+        for done, (index, finished) in enumerate(attempts, 1):
+            yield _store(together[index], finished, out, force)
             workers.progress("runs", done, len(runs))
     for run in alone:
-        yield _store(run, _attempt(run, workers), out)
+        yield _store(run, _attempt(run, workers), out, force)
 
 
 def is_current(run: Run, out: Path) -> bool:
@@ -202,4 +228,5 @@ def is_current(run: Run, out: Path) -> bool:
         return False
     same_source = stored.manifest.get("source_hash") == files.package_hash()
     same_data = stored.manifest.get("data_hash") == files.package_hash("*.csv")
-    return same_source and same_data and all(stored.holds(name) for name in stored.manifest["files"])
+    whole = "omitted" not in stored.manifest and all(stored.holds(name) for name in stored.manifest["files"])
+    return same_source and same_data and whole

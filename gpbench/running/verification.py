@@ -24,11 +24,11 @@ def _runs() -> dict[str, runner.Run]:
     return {key: runner.Run.of(name, values) for key, (name, values) in reported.RUNS.items()}
 
 
-def verify(out: Path, workers: Workers) -> Findings:
+def verify(out: Path, workers: Workers, force: bool = False) -> Findings:
     """Rerun whatever is missing or was made by other source code, then judge."""
     tree.prepare(out)
     stale = [run for run in _runs().values() if not runner.is_current(run, out)]
-    outcomes = list(runner.perform(stale, out, workers))
+    outcomes = list(runner.perform(stale, out, workers, force))
     for outcome in outcomes:
         if outcome.error:
             raise RunError(f"{outcome.run.command} failed: {outcome.error}")

@@ -1,13 +1,14 @@
 """The results tree, OUT/NAME/LABEL/. A run's folder is replaced whole or not at all.
 
-A run is assembled in `.LABEL.new`. The earlier one steps aside as `.LABEL.old` until the new one is in place.
+A run is assembled in `.LABEL.gpbench-new`. The earlier one steps aside as `.LABEL.gpbench-old` until the new one is in
+place. The tree may be any folder of the user's, so whatever is temporary has gpbench in its name.
 """
 
 import json
 import os
 import re
 import shutil
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -21,6 +22,9 @@ from gpbench.storage import files
 SCHEMA = 1
 LONGEST_LABEL = 80
 HASH_LENGTH = 8
+MANIFEST = "manifest.json"
+NEW = ".gpbench-new"
+OLD = ".gpbench-old"
 
 JsonObject = dict[str, Any]  # read from disk, and each experiment has its own entries
 
@@ -49,13 +53,13 @@ def label(changed: Mapping[str, object]) -> str:
 
 def _recover(out: Path) -> None:
     """Finish or undo whatever a killed writer left half done."""
-    for old in out.glob("*/.*.old"):
+    for old in out.glob(f"*/.*{OLD}"):
         folder = old.with_name(old.stem.removeprefix("."))
         if folder.exists():
-            shutil.rmtree(old)
+            shutil.rmtree(old, ignore_errors=True)
         else:
             old.rename(folder)
-    for new in out.glob("*/.*.new"):
+    for new in out.glob(f"*/.*{NEW}"):
         shutil.rmtree(new)
 
 
@@ -63,9 +67,12 @@ def _recover(out: Path) -> None:
 def _exclusive(out: Path) -> Iterator[None]:
     """Hold the tree, in a sound state, against other writers."""
     out.mkdir(parents=True, exist_ok=True)
-    with FileLock(out / ".lock"):
+    with FileLock(out / ".gpbench-lock"):
         _recover(out)
-        yield
+        try:
+            yield
+        finally:
+            _recover(out)
 
 
 def prepare(out: Path) -> None:
@@ -77,36 +84,64 @@ def prepare(out: Path) -> None:
         raise InputError(f"Cannot write to {out} ({error.strerror}). Choose another --out.") from error
 
 
-def _copy_users_files(folder: Path, destination: Path) -> None:
-    """Copy all that is in a run's folder and that the run didn't write."""
-    written = {"manifest.json"}
-    listed = _read_json(folder / "manifest.json").get("files")
-    if isinstance(listed, dict):
-        written.update(listed)
+def _written(folder: Path) -> JsonObject:
+    """The digest of each file that gpbench wrote here, by name. Empty if the folder has no manifest of gpbench's."""
+    match _read_json(folder / MANIFEST):
+        case {"versions": {"gpbench": str()}, "files": dict(listed)}:
+            return listed | {MANIFEST: _digest(folder / MANIFEST)}
+    return {}
+
+
+def _digest(path: Path) -> str:
+    return files.digest([path.read_bytes()])
+
+
+def check_replaceable(folder: Path, force: bool) -> None:
+    """Refuse, before the work, a run's place that holds something other than an earlier run."""
+    if folder.is_symlink() or folder.is_file():
+        raise InputError(
+            f"{folder} is a file or a link, where a run's folder belongs. Move it, or choose another --out."
+        )
+    if not force and folder.exists() and any(folder.iterdir()) and not _written(folder):
+        raise InputError(
+            f"{folder} holds files that gpbench can't tell that it wrote. "
+            "Move them, choose another --out, or pass --force to write there."
+        )
+
+
+def taken(folder: Path, names: Iterable[str]) -> list[str]:
+    """Those of the names that belong to the user's own files in a run's folder."""
+    written = _written(folder)
+    return [name for name in names if name not in written and os.path.lexists(folder / name)]
+
+
+def _copy_users_files(folder: Path, destination: Path, replaced: Iterable[str]) -> None:
+    """Copy what the user added to a run's folder, and under a new name each of its files that has been edited."""
+    written = _written(folder)
 
     def skipped(directory: str, names: list[str]) -> set[str]:
-        return written if directory == str(folder) else set()
+        if directory != str(folder):
+            return set()
+        return {name for name in (*written, *replaced) if not (folder / name).is_dir()}
 
     shutil.copytree(folder, destination, symlinks=True, ignore=skipped)
+    for path in folder.iterdir():
+        if path.name in written and path.is_file() and _digest(path) != written[path.name]:
+            shutil.copy2(path, destination / f"{path.stem}.edited-{_digest(path)[:HASH_LENGTH]}{path.suffix}")
 
 
 def write(out: Path, name: str, run_label: str, contents: Mapping[str, bytes]) -> Path:
-    """Store a run's files in place of any earlier run's, and return their folder. Files that the user added stay."""
+    """Store a run's files in place of any of the same names, and return their folder. The user's other files stay."""
     folder = out / name / run_label
-    new = folder.with_name(f".{run_label}.new")
-    old = folder.with_name(f".{run_label}.old")
-    with _exclusive(out):
-        try:
-            if folder.exists():
-                _copy_users_files(folder, new)
-            for file_name, content in contents.items():
-                files.write(new / file_name, content)
-            if folder.exists():
-                folder.rename(old)
-            new.rename(folder)
-        finally:
-            shutil.rmtree(new, ignore_errors=True)
-        shutil.rmtree(old, ignore_errors=True)
+    new = folder.with_name(f".{run_label}{NEW}")
+    with _exclusive(out):  # which ends by clearing away the old run, or by putting it back
+        if folder.exists():
+            _copy_users_files(folder, new, contents)
+        for file_name, content in contents.items():
+            files.write(new / file_name, content)
+        if folder.exists():
+            folder.rename(folder.with_name(f".{run_label}{OLD}"))
+        new.rename(folder)
     return folder
 
 
@@ -123,7 +158,7 @@ class Stored:
         path = self.folder / name
         if not path.is_file():
             return False
-        return files.digest([path.read_bytes()]) == self.manifest["files"].get(name)
+        return _digest(path) == self.manifest["files"].get(name)
 
 
 def _read_json(path: Path) -> JsonObject:
@@ -137,14 +172,14 @@ def _read_json(path: Path) -> JsonObject:
 
 def read(folder: Path) -> Stored:
     """The run in this folder. One that is damaged, or from a newer release, is refused."""
-    stored = Stored(folder, _read_json(folder / "metrics.json"), _read_json(folder / "manifest.json"))
+    stored = Stored(folder, _read_json(folder / "metrics.json"), _read_json(folder / MANIFEST))
     schema = stored.metrics.get("schema")
     if isinstance(schema, int) and schema > SCHEMA:
         raise InputError(f"{folder} was written by a newer gpbench. Upgrade to read it.")
     match stored.manifest:
         case {"command": str(), "about": str(), "files": dict()} if schema == SCHEMA and stored.holds("metrics.json"):
             return stored
-    raise InputError(f"{folder} is damaged, or isn't a gpbench result. Run it again, or remove it.")
+    raise InputError(f"{folder} is damaged, or isn't a gpbench result. Run it again with --force, or move it.")
 
 
 def folders(out: Path) -> list[Path]:

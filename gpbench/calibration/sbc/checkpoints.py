@@ -2,8 +2,9 @@
 
 import io
 import json
-import shutil
+import re
 import zipfile
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Self
@@ -16,6 +17,8 @@ from gpbench.calibration.sbc.methods import Method
 from gpbench.calibration.sbc.problem import Problem
 from gpbench.calibration.sbc.ranking import Ranking
 from gpbench.storage import files
+
+TASK_FILE = re.compile(r"\d+-\d+\.npz|\.\d+-\d+\.npz\.\w+\.partial")  # whole, or cut short by a kill
 
 
 @dataclass(frozen=True)
@@ -58,9 +61,14 @@ class Checkpoints:
         files.write(self.folder / _file_name(task), buffer.getvalue())
 
     def remove(self) -> None:
-        """Delete what was kept."""
-        if self.folder is not None:
-            shutil.rmtree(self.folder, ignore_errors=True)
+        """Delete what was kept, and the folder if it holds nothing else."""
+        if self.folder is None:
+            return
+        with suppress(OSError):
+            for path in self.folder.iterdir():
+                if TASK_FILE.fullmatch(path.name):
+                    path.unlink()
+            self.folder.rmdir()
 
 
 def _file_name(task: slice) -> str:

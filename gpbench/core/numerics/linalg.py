@@ -4,8 +4,6 @@ NumPy and SciPy each bring a thread pool, and alternating between them makes the
 products go through `dot`, not `@`. A symmetric matrix is valid in its lower triangle only, unless said otherwise.
 """
 
-import os
-import sys
 from collections.abc import Callable, Iterator
 from typing import Any
 
@@ -13,6 +11,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from scipy.linalg import blas, lapack
 
+from gpbench.core.numerics import memory
 from gpbench.errors import InputError
 
 Array = NDArray[Any]  # of any dtype, since row numbers, masks and labels pass through the same code
@@ -20,7 +19,6 @@ Array = NDArray[Any]  # of any dtype, since row numbers, masks and labels pass t
 LOG_2PI = float(np.log(2 * np.pi))
 JITTERS = (0.0, 1e-10, 1e-8, 1e-6, 1e-4)  # relative to the mean diagonal
 SMALLEST_PIVOT = 1e-13  # a squared pivot under this share of its diagonal entry is only rounding error
-ASSUMED_MEMORY = 16e9  # bytes, on Windows, which has no sysconf
 SMALL_PRODUCT = 8192  # multiplications that NumPy does without waking its threads
 
 # glibc hands large freed arrays back to the system, and so takes a page fault for every page of the next temporary.
@@ -148,15 +146,9 @@ def square_root(covariance: Array, tolerance: float = 1e-12) -> Array:
     return np.tril(chol)[np.argsort(pivots), :rank]
 
 
-def _physical_memory() -> float:
-    if sys.platform == "win32":
-        return ASSUMED_MEMORY
-    return os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
-
-
 def require_memory(rows: int, matrices: int, cure: str) -> None:
-    """Refuse at once work whose rows × rows matrices can't fit in this machine's memory."""
-    available = _physical_memory()
+    """Refuse at once work whose rows × rows matrices can't fit in the machine's or the container's memory."""
+    available = memory.limit()
     needed = 8 * matrices * rows**2
     if needed > 0.8 * available:
-        raise InputError(f"{rows:,} rows need {needed / 1e9:,.0f} GB, and there are {available / 1e9:.0f}. {cure}")
+        raise InputError(f"{rows:,} rows need {needed / 1e9:,.1f} GB, and there are {available / 1e9:.1f}. {cure}")
