@@ -9,11 +9,12 @@ from pathlib import Path
 from typing import ClassVar
 
 import numpy as np
+import pandas as pd
 from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator
 from sklearn.exceptions import ConvergenceWarning
-from sklearn.utils import check_random_state
-from sklearn.utils.validation import check_is_fitted, validate_data
+from sklearn.utils import Tags, check_random_state
+from sklearn.utils.validation import check_is_fitted, check_X_y, validate_data
 
 from gpbench.core.inference.posterior import Posterior
 from gpbench.core.kernels import Elementary, Kernel
@@ -25,11 +26,11 @@ from gpbench.core.numerics.stochastic import Schedule
 from gpbench.core.parameters import check_count
 from gpbench.core.scales import column_units
 from gpbench.errors import InputError, unknown
+from gpbench.estimators.encoding import LARGEST_VALUE, Encoding
 from gpbench.estimators.records import EstimatorRecord
 from gpbench.storage import model_file
 
 RandomState = int | np.random.Generator | np.random.RandomState | None
-LARGEST_VALUE = 1e100  # its square, and sums of them, must stay finite
 COUNTS = {  # the least and the most of each parameter that is a whole number
     "batch_size": (1, 10**9),
     "max_steps": (1, 10**9),
@@ -43,24 +44,11 @@ COUNTS = {  # the least and the most of each parameter that is a whole number
 }
 
 
-def _days(dates: Array) -> Array:
-    return (dates - np.datetime64(0, "s")) / np.timedelta64(1, "D")
-
-
-def _without_dates(X: ArrayLike) -> ArrayLike:
-    """Dates become days since 1970, in UTC if they have a time zone."""
-    if isinstance(X, np.ndarray):
-        return _days(X) if X.dtype.kind == "M" else X
-    import pandas as pd  # arrays don't need it
-
-    if not isinstance(X, pd.DataFrame):
-        return X
-    frame: pd.DataFrame = X
-    dated = frame.select_dtypes(["datetime", "datetimetz"]).columns
-    frame = frame.copy() if len(dated) else frame
-    for name in dated:
-        frame[name] = _days(pd.to_datetime(frame[name], utc=True).dt.tz_convert(None).to_numpy())
-    return frame
+def _holds_more_than_numbers(X: ArrayLike) -> bool:
+    """Whether X is a matrix with dates, durations or text, which is then read as a DataFrame would be."""
+    if not isinstance(X, np.ndarray) or X.ndim != 2:
+        return False
+    return X.dtype.kind in "MmU" or (X.dtype.kind == "O" and any(isinstance(cell, str) for cell in X.flat))
 
 
 def seed_from(random_state: RandomState) -> int:
@@ -81,21 +69,37 @@ class Estimator(BaseEstimator):
     """A model with a posterior over latent functions, and a likelihood that turns it into predictions."""
 
     stored_as: ClassVar[str]  # its name in model files, if it can be saved
+    encoding_: Encoding
     posterior_: Posterior
     likelihood_: Likelihood
     log_evidence_: float
     converged_: bool
 
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = True
+        return tags
+
+    def _table(self, X: ArrayLike, reset: bool) -> pd.DataFrame:
+        """X as a DataFrame. Its columns' names and number are recorded if `reset`, and otherwise checked."""
+        if not (isinstance(X, pd.DataFrame) or _holds_more_than_numbers(X)):
+            numbers = validate_data(self, X, dtype=np.float64, ensure_all_finite="allow-nan", reset=reset)
+            return pd.DataFrame(numbers, copy=False)
+        table = pd.DataFrame(validate_data(self, X, skip_check_array=True, reset=reset))
+        if table.empty:
+            raise InputError(f"X has the shape {table.shape}. It needs at least one row and one column.")
+        return table
+
     def _training_data(self, X: ArrayLike, y: ArrayLike, y_numeric: bool = False) -> tuple[Array, Array]:
         for name, value in self.get_params(deep=False).items():
             if name in COUNTS:
                 check_count(name, value, *COUNTS[name])
-        inputs, targets = validate_data(
-            self, _without_dates(X), y, dtype=np.float64, order="C", copy=True, y_numeric=y_numeric
-        )
-        largest_target = np.abs(targets).max() if targets.dtype.kind == "f" else 0
-        if max(inputs.max(), -inputs.min(), largest_target) > LARGEST_VALUE:
-            raise InputError(f"The data hold values beyond {LARGEST_VALUE:g}. Rescale them.")
+        table = self._table(X, reset=True)
+        names = vars(self).get("feature_names_in_", [f"x{position}" for position in range(table.shape[1])])
+        self.encoding_ = Encoding.fit(table, list(names))
+        inputs, targets = check_X_y(self.encoding_.encode(table), y, y_numeric=y_numeric, estimator=self)
+        if targets.dtype.kind == "f" and np.abs(targets).max() > LARGEST_VALUE:
+            raise InputError(f"y holds values beyond {LARGEST_VALUE:g}. Rescale them.")
         return inputs, targets
 
     def _inputs(self, X: ArrayLike) -> Array:
@@ -103,18 +107,14 @@ class Estimator(BaseEstimator):
         if type(X) is np.ndarray and self._needs_no_checks(X):
             return X
         check_is_fitted(self, "posterior_")
-        return validate_data(self, _without_dates(X), dtype=np.float64, order="C", reset=False)
+        return self.encoding_.encode(self._table(X, reset=False))
 
     def _needs_no_checks(self, X: Array) -> bool:
         """scikit-learn's checks take longer than predicting a few rows does."""
-        if "posterior_" not in vars(self) or self._column_names():
+        if "posterior_" not in vars(self) or "feature_names_in_" in vars(self) or not self.encoding_.is_identity:
             return False
         plain = X.dtype == np.float64 and X.flags.c_contiguous and X.size > 0
         return bool(plain and X.shape[1:] == (self.n_features_in_,) and np.isfinite(X).all())
-
-    def _column_names(self) -> list[str]:
-        """Empty unless the model was fitted to a DataFrame."""
-        return list(vars(self).get("feature_names_in_", ()))
 
     def _choice(self, name: str, choices: Iterable[str]) -> str:
         """The parameter with this name, which must be one of the choices."""
@@ -124,22 +124,14 @@ class Estimator(BaseEstimator):
         return value
 
     def _resolved(self, kernel: object) -> Kernel:
-        """The kernel, from an object or an expression, with column names turned into positions."""
+        """The kernel, from an object or an expression, with its columns turned into positions in the encoding."""
         if isinstance(kernel, str):
             kernel = parse_kernel(kernel)
         if not isinstance(kernel, Kernel):
             raise InputError(f"Take the kernel from gpbench.kernels, not {type(kernel).__module__}.")
-        names = self._column_names()
-
-        def position(column: int | str) -> int | str:
-            if not (isinstance(column, str) and names):
-                return column
-            if column not in names:
-                raise unknown("column", column, names)
-            return names.index(column)
 
         def placed(leaf: Elementary) -> Kernel:
-            return leaf.replace(columns=leaf.columns and [position(column) for column in leaf.columns])
+            return leaf.replace(columns=leaf.columns and self.encoding_.positions(leaf.columns))
 
         return kernel.map_leaves(placed)
 

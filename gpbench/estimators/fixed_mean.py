@@ -7,10 +7,10 @@ from typing import Any, Protocol, Self, runtime_checkable
 import numpy as np
 from numpy.typing import ArrayLike
 from scipy import special
-from sklearn.base import clone
+from sklearn.base import BaseEstimator, clone
 from sklearn.exceptions import NotFittedError
 from sklearn.model_selection import BaseCrossValidator, KFold, StratifiedKFold
-from sklearn.utils import _safe_indexing, indexable
+from sklearn.utils import Tags, _safe_indexing, get_tags, indexable
 from sklearn.utils.validation import check_is_fitted
 
 from gpbench.core.fitting.choice import default_kernels
@@ -87,6 +87,12 @@ class Wrapper(Estimator):
         self.batch_size = batch_size
         self.max_steps = max_steps
         self.verbose = verbose
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        if isinstance(self.estimator, BaseEstimator):  # it gets X as it is, with any gaps
+            tags.input_tags.allow_nan = get_tags(self.estimator).input_tags.allow_nan
+        return tags
 
     def _fitted_estimator(self, X: ArrayLike, y: Array) -> Model:
         """The user's model as it is if it is fitted, and otherwise a fitted copy."""

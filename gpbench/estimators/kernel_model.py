@@ -40,6 +40,8 @@ class KernelModel(Estimator):
         quantity = "evidence bound" if is_bound else "log evidence"
         kernel = re.sub(r"\[[^\]]{40,}\]", "[…]", str(self.kernel_))  # long lists follow, by column
         lines = [f"{type(self).__name__} by {self.method_}: {quantity} {self.log_evidence_:.3f}", f"kernel: {kernel}"]
+        if not self.encoding_.is_identity:
+            lines.append("columns: " + ", ".join(f"{i} {name!r}" for i, name in enumerate(self.encoding_.names)))
         lines += self._lengthscale_lines()
         if not self.likelihood_.conjugate:
             lines.append(f"likelihood: {self.likelihood_}")
@@ -50,7 +52,7 @@ class KernelModel(Estimator):
         return "\n".join(lines)
 
     def _lengthscale_lines(self) -> list[str]:
-        names = np.array(self._column_names() or [f"x{i}" for i in range(self.n_features_in_)])
+        names = np.array(self.encoding_.names)
         lines = []
         for leaf in self.kernel_.leaves():
             if not isinstance(leaf, Stationary):

@@ -1,14 +1,17 @@
 """An estimator as a model file holds it: its name, its constructor's arguments, and what fitting found."""
 
 from collections.abc import Iterator
+from dataclasses import asdict
 from typing import Annotated, Literal, Self, TypeVar
 
 import numpy as np
 import pandas as pd
-from pydantic import BeforeValidator, PositiveFloat, PositiveInt, model_validator
+from pydantic import BeforeValidator, Field, PositiveFloat, PositiveInt, model_validator
 from sklearn.base import BaseEstimator
 
 from gpbench.core.likelihoods import Likelihood
+from gpbench.estimators.columns import Kind
+from gpbench.estimators.encoding import Column, Encoding
 from gpbench.storage.archive import NewerError
 from gpbench.storage.parts import unsaveable
 from gpbench.storage.posteriors import StoredPosterior, record_of
@@ -41,6 +44,30 @@ def _objects(value: object) -> object:
 Labels = Annotated[np.ndarray, BeforeValidator(_objects)]
 
 
+class ColumnRecord(Record):
+    """One of X's columns, with the fields of a `Column`."""
+
+    name: str
+    kind: Kind
+    positions: list[int]
+    median: float | None = None
+    low: float = 0.0
+    high: float = 0.0
+    has_gaps: bool = False
+    marked: list[str] = Field(default_factory=list)
+    seen: list[str] = Field(default_factory=list)
+
+    def build(self) -> Column:
+        """The column that the record defines."""
+        return Column(**dict(self))
+
+    @model_validator(mode="after")
+    def _check_positions(self) -> Self:
+        if not self.positions or len(self.positions) != len(self.build().labels()):
+            raise ValueError("it needs a position for each of its encoded columns")
+        return self
+
+
 class EstimatorRecord(Record):
     """A fitted estimator. docs/formats.md describes each field."""
 
@@ -48,7 +75,8 @@ class EstimatorRecord(Record):
     name: str
     parameters: dict[str, Annotated[object, AsPart]]
     input_count: PositiveInt
-    input_names: Annotated[Labels | None, Shape("d")] = None
+    input_names: Annotated[Labels | None, Shape("c")] = None
+    columns: list[ColumnRecord]
     input_offset: Annotated[Floats | None, Shape("d")] = None
     input_scale: Annotated[Floats | None, Shape("d")] = None
     target_offset: float | None = None
@@ -70,11 +98,27 @@ class EstimatorRecord(Record):
         fitted = vars(estimator)
         parameters = {key: _parameter(value) for key, value in estimator.get_params(deep=False).items()}
         copied = {field: fitted[attribute] for field, attribute in ATTRIBUTES.items() if attribute in fitted}
-        return cls(name=name, parameters=parameters, posterior=record_of(fitted["posterior_"]), **copied)
+        columns = [ColumnRecord(**asdict(column)) for column in fitted["encoding_"].columns]
+        return cls(
+            name=name, parameters=parameters, columns=columns, posterior=record_of(fitted["posterior_"]), **copied
+        )
 
     def _axes(self) -> Iterator[tuple[str, int]]:
         yield from super()._axes()
-        yield "d", self.input_count
+        yield "c", self.input_count
+        yield "c", len(self.columns)
+        yield "d", len(self._positions())
+
+    def _positions(self) -> set[int]:
+        return {position for column in self.columns for position in column.positions}
+
+    @model_validator(mode="after")
+    def _check_columns(self) -> Self:
+        if self._positions() != set(range(len(self._positions()))):
+            raise ValueError("the columns' positions have gaps")
+        if self.input_names is not None and self.input_names.tolist() != [column.name for column in self.columns]:
+            raise ValueError("the columns aren't those of input_names")
+        return self
 
     @model_validator(mode="after")
     def _check_target(self) -> Self:
@@ -92,6 +136,7 @@ class EstimatorRecord(Record):
         for field, attribute in ATTRIBUTES.items():
             if stored[field] is not None:
                 setattr(estimator, attribute, stored[field])
+        estimator.encoding_ = Encoding([column.build() for column in self.columns])
         estimator.posterior_ = self.posterior.restore()
         return estimator
 

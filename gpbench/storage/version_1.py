@@ -18,6 +18,8 @@ Fields = dict[str, Tree]
 INDUCING_JITTER = 1e-8
 DEEP_PATHS = 128
 
+MOST_INPUTS = 10**6
+
 ESTIMATORS = {
     "GPRegressor": "gp_regressor",
     "GPClassifier": "gp_classifier",
@@ -117,11 +119,42 @@ def _table_model(old: _Object) -> Fields:
         transform = _part("transform", "capped_log", {"largest_variance": old["log_variance"]})
     return old.pick("name", "target", "classes", "ids", "rows") | {
         "kind": "table_model",
-        "columns": [column.fields for column in old.children("columns")],
+        "kinds": {column.typed("name", str): column["kind"] for column in old.children("columns")},
         "date_orders": old.typed("date_orders", dict).get("items"),
         "transform": transform,
-        "estimator": _estimator(old.child("estimator")),
+        "estimator": _estimator(old.child("estimator")) | _table_inputs(old),
     }
+
+
+def _table_inputs(table: _Object) -> Fields:
+    """The table model used to encode its columns, and hand them to its estimator by name. Now the estimator does."""
+    encoded = _input_names(table.child("estimator"))
+    columns = table.children("columns")
+    return {
+        "input_count": len(columns),
+        "input_names": [column["name"] for column in columns],
+        "columns": [_table_column(column, encoded) for column in columns],
+    }
+
+
+def _table_column(old: _Object, encoded: list[Tree]) -> Fields:
+    name = old["name"]
+    missing = f"{name} is missing"
+    kind = "category" if old["kind"] == "text" else old["kind"]
+    labels: list[Tree] = [name, missing] if old["has_gaps"] else [name]
+    if kind == "category":
+        labels = [f"{name}={category}" if category else missing for category in old.typed("marked", list)]
+    if any(label not in encoded for label in labels):
+        raise DamagedError("the columns aren't the estimator's inputs")
+    return old.fields | {"kind": kind, "positions": [encoded.index(label) for label in labels]}
+
+
+def _input_names(estimator: _Object) -> list[Tree]:
+    names = _value(estimator.fitted.get("feature_names_in_"))
+    count = estimator.typed("n_features_in_", int)
+    if count > MOST_INPUTS:
+        raise DamagedError("n_features_in_ is too large")
+    return names if isinstance(names, list) else [f"x{position}" for position in range(count)]
 
 
 def _estimator(old: _Object) -> Fields:
@@ -136,6 +169,7 @@ def _estimator(old: _Object) -> Fields:
         "parameters": parameters,
         "input_count": old["n_features_in_"],
         "input_names": _value(old.fitted.get("feature_names_in_")),
+        "columns": [{"name": name, "kind": "number", "positions": [i]} for i, name in enumerate(_input_names(old))],
         "input_offset": old.fitted.get("x_offset_"),
         "input_scale": old.fitted.get("x_scale_"),
         "target_offset": old.fitted.get("y_offset_"),

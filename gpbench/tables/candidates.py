@@ -4,9 +4,9 @@ import numpy as np
 from scipy import stats
 
 from gpbench.core.fitting.choice import MOST_EP_ROWS, MOST_EXACT_ROWS
+from gpbench.estimators.encoding import MOST_CATEGORIES
 from gpbench.tables import recipes
 from gpbench.tables.dataset import Dataset
-from gpbench.tables.encoding import MOST_CATEGORIES
 from gpbench.tables.recipes import Recipe
 
 ROWS_PER_LENGTHSCALE = 15

@@ -16,6 +16,8 @@ from gpbench.core.numerics.linalg import Array
 from gpbench.errors import InputError
 from gpbench.estimators.base import Estimator
 from gpbench.estimators.classifier import Classifier
+from gpbench.estimators.columns import with_dtype
+from gpbench.estimators.encoding import Column
 from gpbench.estimators.kernel_model import KernelModel
 from gpbench.estimators.records import EstimatorRecord
 from gpbench.estimators.regressor import Regressor
@@ -23,12 +25,9 @@ from gpbench.storage import model_file
 from gpbench.tables import candidates, recipes
 from gpbench.tables.cells import Spelling
 from gpbench.tables.dataset import ID_NAME, Dataset, listed
-from gpbench.tables.encoding import Column, encode
 from gpbench.tables.old_reading import Source, find_column, from_frame, key
 from gpbench.tables.recipes import Recipe
-from gpbench.tables.records import ColumnRecord, TableRecord
-
-MOST_ENCODED = 2000
+from gpbench.tables.records import TableRecord
 
 
 def summarised(distribution: Distribution) -> dict[str, Array]:
@@ -67,7 +66,7 @@ class TableModel:
 
     name: str
     estimator: Estimator
-    columns: list[Column]
+    kinds: dict[str, str]
     target: str
     classes: list[str]
     ids: list[str]
@@ -88,17 +87,21 @@ class TableModel:
         """Fit the encoding, the transform and the estimator to the rows at these positions, or to all."""
         inputs = data.inputs if rows is None else data.inputs.iloc[rows]
         y = data.y if rows is None else data.y[rows]
-        columns = [Column.fit(name, kind, inputs[name].to_numpy()) for name, kind in data.kinds.items()]
-        width = sum(len(column.marked) or 1 for column in columns)
-        if width > MOST_ENCODED:
-            raise InputError(f"The categories make {width:,} columns, and the limit is {MOST_ENCODED:,}. Use --drop.")
+        typed = {
+            name: with_dtype(inputs[name], "category" if kind == "text" else kind) for name, kind in data.kinds.items()
+        }
         transform = Log(ceiling=float(y.max())) if recipe.on_logs else None
         estimator = recipe.build(kernel, seed, verbose)
         with warnings.catch_warnings(action="ignore"):  # callers report `converged_` in their own words
-            estimator.fit(encode(columns, inputs), transform.forward(y) if transform else y)
+            estimator.fit(pd.DataFrame(typed), transform.forward(y) if transform else y)
         return cls(
-            recipe.name, estimator, columns, data.target, data.classes, data.ids, data.date_orders, len(y), transform
+            recipe.name, estimator, data.kinds, data.target, data.classes, data.ids, data.date_orders, len(y), transform
         )
+
+    @property
+    def columns(self) -> list[Column]:
+        """The inputs, and how each is encoded."""
+        return self.estimator.encoding_.columns
 
     @property
     def _regressor(self) -> Regressor:
@@ -108,19 +111,19 @@ class TableModel:
 
     def distribution(self, inputs: pd.DataFrame) -> Distribution:
         """The distribution of a new observation at each row, in the target's own units."""
-        modelled = self._regressor.predict_distribution(encode(self.columns, inputs))
+        modelled = self._regressor.predict_distribution(inputs)
         return Transformed(modelled, self.transform) if self.transform else modelled
 
     def centre(self, inputs: pd.DataFrame) -> Array:
         """The mean on the modelled scale, in the target's own units. It needs no variances, and so is quick."""
-        modelled = np.asarray(self._regressor.predict(encode(self.columns, inputs)))
+        modelled = np.asarray(self._regressor.predict(inputs))
         return self.transform.inverse(modelled) if self.transform else modelled
 
     def probabilities(self, inputs: pd.DataFrame) -> Array:
         """Each class's, (rows, classes). A class that training never saw is given the chance of half a row."""
         if not isinstance(self.estimator, Classifier):
             raise InputError(f"This model predicts {self.target!r} as a number. Ask it for a distribution.")
-        of_seen = self.estimator.predict_proba(encode(self.columns, inputs))
+        of_seen = self.estimator.predict_proba(inputs)
         if of_seen.shape[1] == len(self.classes):
             return of_seen
         of_all = np.full((len(of_seen), len(self.classes)), 0.5 / self.rows)
@@ -146,7 +149,7 @@ class TableModel:
         strange_columns: set[str] = set()
         for cells in source.blocks:
             inputs = self._read(cells, spelling, source.separator)
-            outside = {column.name: column.is_outside(inputs[column.name].to_numpy()) for column in self.columns}
+            outside = {column.name: column.is_outside(inputs[column.name]) for column in self.columns}
             answers = self._answers(inputs)
             answers["outside_training"] = np.any(list(outside.values()), axis=0)
             strange_rows += int(answers["outside_training"].sum())
@@ -167,7 +170,9 @@ class TableModel:
             raise InputError(f"The model needs the columns {listed(missing)}. The table has {listed(cells.columns)}.")
         used = pd.DataFrame({column.name: cells[find_column(column.name, cells.columns)] for column in self.columns})
         spelling.settle_decimal(used, separator)
-        return pd.DataFrame({column.name: spelling.values(used[column.name], column.kind) for column in self.columns})
+        return pd.DataFrame(
+            {column.name: spelling.values(used[column.name], self.kinds[column.name]) for column in self.columns}
+        )
 
     def _answers(self, inputs: pd.DataFrame) -> dict[str, Array]:
         if not self.classes:
@@ -199,7 +204,7 @@ class TableModel:
             name=self.name,
             target=self.target,
             rows=self.rows,
-            columns=[ColumnRecord.of(column) for column in self.columns],
+            kinds=self.kinds,
             ids=self.ids,
             date_orders=self.date_orders,
             classes=self.classes,
@@ -214,7 +219,7 @@ class TableModel:
         return cls(
             name=record.name,
             estimator=estimator,
-            columns=[column.build() for column in record.columns],
+            kinds=dict(record.kinds),
             target=record.target,
             classes=record.classes,
             ids=record.ids,

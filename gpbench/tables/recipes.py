@@ -2,11 +2,17 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
-from typing import Literal
+from typing import Literal, Self
+
+import pandas as pd
+from sklearn.base import BaseEstimator, TransformerMixin
+from sklearn.pipeline import make_pipeline
 
 from gpbench.core.fitting.choice import MOST_EP_ROWS
+from gpbench.core.numerics.linalg import Array
 from gpbench.errors import InputError, unknown
 from gpbench.estimators.classifier import Classifier
+from gpbench.estimators.encoding import Encoding
 from gpbench.estimators.fixed_mean import FixedMeanClassifier, FixedMeanRegressor
 from gpbench.estimators.gp import GPClassifier, GPRegressor
 from gpbench.estimators.linear import BayesianLinearRegression, BayesianLogisticRegression, LeastSquares
@@ -75,16 +81,29 @@ class Recipe:
             raise InputError(f"{self.name} is for at most {self.most_rows:,} rows. Use svgp.")
 
 
+class _Encoder(TransformerMixin, BaseEstimator):
+    """A wrapped model gets a table's columns untouched, so the trees need the encoding as a step of their own."""
+
+    def fit(self, X: pd.DataFrame, y: object = None) -> Self:
+        self.encoding_ = Encoding.fit(X, list(X.columns))
+        return self
+
+    def transform(self, X: pd.DataFrame) -> Array:
+        return self.encoding_.encode(X)
+
+
 def _trees_with_intervals(kernel: str | None = None) -> FixedMeanRegressor:
     from sklearn.ensemble import HistGradientBoostingRegressor  # slow to import
 
-    return FixedMeanRegressor(HistGradientBoostingRegressor(early_stopping=False, random_state=0), kernel=kernel)
+    trees = HistGradientBoostingRegressor(early_stopping=False, random_state=0)
+    return FixedMeanRegressor(make_pipeline(_Encoder(), trees), kernel=kernel)
 
 
 def _trees_with_probabilities(kernel: str | None = None) -> FixedMeanClassifier:
     from sklearn.ensemble import HistGradientBoostingClassifier  # slow to import
 
-    return FixedMeanClassifier(HistGradientBoostingClassifier(early_stopping=False, random_state=0), kernel=kernel)
+    trees = HistGradientBoostingClassifier(early_stopping=False, random_state=0)
+    return FixedMeanClassifier(make_pipeline(_Encoder(), trees), kernel=kernel)
 
 
 ONE_LENGTHSCALE = {"kernel": "matern32(units=sd)", "likelihood": "gaussian"}

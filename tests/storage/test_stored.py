@@ -90,7 +90,7 @@ def posterior(content):
         (lambda content: posterior(content).pop("weights"), "damaged.*weights"),
         (lambda content: posterior(content).update(weights={"array": 99}), "damaged.*99.npy is missing"),
         (lambda content: posterior(content).update(weights=posterior(content)["X"]), "damaged.*weights.*shape"),
-        (lambda content: content["model"]["estimator"].update(input_count=2), "damaged.*axis d"),
+        (lambda content: content["model"]["estimator"].update(input_count=2), "damaged.*axis c"),
         (lambda content: posterior(content)["kernel"]["settings"].update(variance=-1), "damaged.*variance"),
         (lambda content: posterior(content)["kernel"]["settings"].update(columns=[50]), "damaged.*column"),
     ],

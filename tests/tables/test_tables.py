@@ -14,7 +14,6 @@ from sklearn.linear_model import LinearRegression
 
 import gpbench
 from gpbench.tables import conclusion, dataset, figures, reading, recipes, validation
-from gpbench.tables.encoding import encode
 from gpbench.tables.folds import Fold, make_folds
 from gpbench.tables.model import fit_named
 from gpbench.tables.options import CompareOptions
@@ -56,7 +55,7 @@ def test_a_skewed_target_is_tried_on_logs_and_scored_in_its_own_units(cli, table
     model = fit_named("gp_log", data, None, 0)
     inputs, y = data.inputs[data.y < 2], data.y[data.y < 2]  # far below the ceiling, where the model is log-normal
     found = model.distribution(inputs)
-    mean, sd = model.estimator.predict(encode(model.columns, inputs), return_std=True)
+    mean, sd = model.estimator.predict(inputs, return_std=True)
     expected = stats.lognorm(sd, scale=np.exp(mean))
     assert_allclose(found.logpdf(y), expected.logpdf(y), atol=1e-9)
     assert_allclose([found.mean(), found.std()], [expected.mean(), expected.std()], rtol=1e-6)
