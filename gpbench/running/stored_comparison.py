@@ -26,5 +26,6 @@ def run(options: CompareOptions, workers: Workers) -> Result:
         "best": comparison.best,
         "conclusion": comparison.conclusion,
         "notes": comparison.notes,
+        "plotted": comparison.plotted,
     }
     return Result(metrics, comparison.figures, data_hash=data.fingerprint())

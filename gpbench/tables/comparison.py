@@ -1,8 +1,9 @@
 """Which model predicts a table best, and whether its uncertainty can be trusted."""
 
 import os
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Sequence
+from dataclasses import asdict, dataclass, replace
+from functools import partial
 from typing import Literal
 
 import numpy as np
@@ -10,7 +11,7 @@ import pandas as pd
 from matplotlib.figure import Figure
 from threadpoolctl import threadpool_limits
 
-from gpbench import plots
+from gpbench import fonts, plots
 from gpbench.core.numerics.linalg import Array
 from gpbench.errors import InputError, unknown
 from gpbench.tables import candidates, conclusion, dataset, figures, validation
@@ -53,6 +54,8 @@ class Comparison:
         The number of rows that have a target.
     features : list of str
         The columns that were used as inputs.
+    plotted : dict of str to dict
+        The numbers that each figure shows, under its name.
     """
 
     leaderboard: pd.DataFrame
@@ -63,6 +66,7 @@ class Comparison:
     task: Task
     rows: int
     features: list[str]
+    plotted: dict[str, dict[str, object]]
 
     def __repr__(self) -> str:
         scores = [name for name in self.leaderboard if not name.endswith("_se")]
@@ -198,15 +202,17 @@ def compare_models(data: Dataset, options: CompareOptions, workers: Workers) -> 
     leaderboard = pd.DataFrame.from_dict(
         {model.recipe.name: model.scores(held_out) for model in ranked}, orient="index"
     )
+    plotted, drawn = _draw(_pictures(ranked, held_out, data, options, positive), data.notes)
     return Comparison(
         leaderboard=leaderboard,
         best=ranked[0].recipe.name,
         conclusion=_conclusion(ranked, held_out, data, folds, options.seed),
         notes=data.notes,
-        figures=_figures(ranked, held_out, data, options, positive),
+        figures=drawn,
         task=task,
         rows=len(data.y),
         features=list(data.kinds),
+        plotted=plotted,
     )
 
 
@@ -236,19 +242,42 @@ def _conclusion(ranked: list[Validated], held_out: Array, data: Dataset, folds: 
     return [*conclusion.ranking(losses, baselines, blind, LOSSES_IN_WORDS[task]), trust]
 
 
-def _figures(
+def _pictures(
     ranked: list[Validated], held_out: Array, data: Dataset, options: CompareOptions, positive: int
-) -> dict[str, Figure]:
+) -> dict[str, Callable[[], figures.Picture]]:
+    """How to work out each picture that suits the table."""
     predictions = {model.recipe.name: model.predictions for model in ranked}
-    if data.classes:
-        drawn = {"predictions": figures.classification(held_out, predictions, data.classes, positive)}
-    else:
-        drawn = {"predictions": figures.regression(held_out, predictions, data.target)}
     best = ranked[0]
+
+    def curve() -> figures.Curve:
+        refitted = TableModel.fit(best.recipe, data, options.kernel, options.seed)
+        return figures.Curve.of(refitted, data, positive)
+
+    pictures: dict[str, Callable[[], figures.Picture]] = {}
+    if data.classes:
+        pictures["predictions"] = partial(figures.Classification.of, held_out, predictions, data.classes, positive)
+    else:
+        pictures["predictions"] = partial(figures.Regression.of, held_out, predictions, data.target)
     if len(data.kinds) > 1:
         rises = np.array([fold.relevance for fold in best.folds])
-        drawn["relevance"] = figures.relevance(best.recipe.name, rises, data)
+        pictures["relevance"] = partial(figures.Relevance.of, best.recipe.name, rises, data)
     elif "text" not in data.kinds.values():
-        refitted = TableModel.fit(best.recipe, data, options.kernel, options.seed)
-        drawn["curve"] = figures.curve(refitted, data, positive)
-    return drawn
+        pictures["curve"] = curve
+    return pictures
+
+
+def _draw(
+    pictures: dict[str, Callable[[], figures.Picture]], notes: list[str]
+) -> tuple[dict[str, dict[str, object]], dict[str, Figure]]:
+    """Each picture's numbers and figure. One that fails leaves a note, and the comparison stands."""
+    plotted = {}
+    drawn = {}
+    for name, work_out in pictures.items():
+        try:
+            picture = work_out()
+            plotted[name] = asdict(picture)
+            drawn[name] = picture.draw()
+            fonts.add_fallbacks(drawn[name])
+        except Exception as error:
+            notes.append(f"There is no {name} figure: {plots.failure(error)}")
+    return plotted, drawn

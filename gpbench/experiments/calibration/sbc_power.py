@@ -47,6 +47,7 @@ def run(settings: Settings, workers: Workers) -> Result:
     sizes = [size for size in round_sizes if size <= settings.replications / 10]
     floor = _power_of_noise(settings.replications, sizes, rng)
     cases = {}
+    curves = {}
     figure, axes = plots.panels(1, len(settings.variance), size=(4.2, 3), sharey=True)
     for panel, variance in zip(axes, settings.variance):
         model = GenerativeModel(SquaredExponential(1.0, variance), Probit())
@@ -55,6 +56,7 @@ def run(settings: Settings, workers: Workers) -> Result:
         for result in run_methods(problem, [METHODS["laplace"], METHODS["ep"]], settings.replications, workers):
             counts = uniformity.rank_counts(result.ranks["latent"], DRAWS)
             power = _power(counts, sizes, rng)
+            curves[f"{result.name} variance={variance:g}"] = power
             panel.plot(sizes, 100 * power, marker=".", label=plots.name(result.name))
             models[result.name] = {
                 "coverage_95": result.coverage_95,
@@ -67,7 +69,8 @@ def run(settings: Settings, workers: Workers) -> Result:
         panel.set(title=f"Prior variance {variance:g}", xlabel="replications", ylabel="error detected (% of runs)")
         plots.log_axis(panel.xaxis)
         cases[f"variance={variance:g}"] = {"models": models}
-    return Result({"cases": cases, "notes": [NOTE]}, {"power": plots.legend(figure)})
+    plotted = {"replications": sizes, "power": curves, "perfect_method": floor}
+    return Result({"cases": cases, "notes": [NOTE], "plotted": plotted}, {"power": plots.legend(figure)})
 
 
 def _power(counts: Array, sizes: list[int], rng: np.random.Generator) -> Array:

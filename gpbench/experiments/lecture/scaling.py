@@ -7,7 +7,7 @@ prediction in M; at small sizes, the kernel's own cost pulls them down. Memory i
 import time
 import tracemalloc
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from functools import partial
 
 import numpy as np
@@ -76,7 +76,11 @@ def run(settings: Settings, workers: Workers) -> Result:
     microseconds = [_prediction_microseconds(count, X, y) for count in INDUCING]
     models = {name: costs.summary() for name, costs in series.items()}
     models["vfe prediction, against M"] = {"time_exponent": _exponent(INDUCING, microseconds)}
-    return Result({"models": models}, {"scaling": _figure(series, microseconds)})
+    plotted = {
+        "costs": {name: asdict(costs) for name, costs in series.items()},
+        "prediction": {"inducing": INDUCING, "microseconds": microseconds},
+    }
+    return Result({"models": models, "plotted": plotted}, {"scaling": _figure(series, microseconds)})
 
 
 def _exact_gradient(X: Array, y: Array) -> Array:

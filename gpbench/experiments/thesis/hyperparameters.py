@@ -19,6 +19,7 @@ from gpbench.experiments.base import Parameters, Result, option, scale, seed_opt
 from gpbench.workers import Workers
 
 # Each figure's number, the hyperparameter that it changes, and the values in its two panels.
+TERMS = ("fit", "complexity", "constant")
 PAIRS = [(9, "lengthscale", (0.5, 4)), (10, "signal_sd", (0.5, 4)), (11, "noise_sd", (0, 1))]
 
 
@@ -70,8 +71,9 @@ def run(settings: Settings, workers: Workers) -> Result:
             _draw_fit(panel, str(model), posterior, x, y)
             models[f"{name}={value}"] = {"log_evidence": posterior.log_evidence} | posterior.evidence_terms()
         figures[f"fig{number:02}-{name}"] = plots.legend(figure)
-    figures["evidence-terms"] = _evidence_figure(base, x, base.observe(x, rng))
-    return Result({"models": models}, figures)
+    curves = _evidence_curves(base, x, base.observe(x, rng))
+    figures["evidence-terms"] = _evidence_figure(curves, len(x))
+    return Result({"models": models, "plotted": {"evidence-terms": curves}}, figures)
 
 
 def _draw_fit(panel: Axes, title: str, posterior: ExactPosterior, x: Array, y: Array) -> None:
@@ -82,17 +84,20 @@ def _draw_fit(panel: Axes, title: str, posterior: ExactPosterior, x: Array, y: A
     panel.set(title=title, xlabel="x", ylabel="y")
 
 
-def _evidence_figure(base: Model, x: Array, y: Array) -> Figure:
+def _evidence_curves(base: Model, x: Array, y: Array) -> dict[str, Array]:
     lengthscales = np.geomspace(0.2, 5, 80)
     fits = [replace(base, lengthscale=lengthscale).fit(x, y) for lengthscale in lengthscales]
-    evidence = [fit.log_evidence for fit in fits]
-    terms = {term: [fit.evidence_terms()[term] for fit in fits] for term in ("fit", "complexity", "constant")}
+    terms = {term: np.array([fit.evidence_terms()[term] for fit in fits]) for term in TERMS}
+    return {"lengthscale": lengthscales, "log_evidence": np.array([fit.log_evidence for fit in fits]), **terms}
 
+
+def _evidence_figure(curves: dict[str, Array], points: int) -> Figure:
     figure, (axes,) = plots.panels(size=(6, 3.4))
-    axes.plot(lengthscales, evidence, linewidth=2.2, label="log evidence")
-    for term, values in terms.items():
-        axes.plot(lengthscales, values, label=term)
+    axes.plot(curves["lengthscale"], curves["log_evidence"], linewidth=2.2, label="log evidence")
+    for term in TERMS:
+        axes.plot(curves["lengthscale"], curves[term], label=term)
     # The fit plunges at long ℓ, and would flatten the other curves if all of it were shown.
-    axes.set(xlabel="length-scale ℓ", ylabel="nats", ylim=(max(evidence) - 3 * len(x), max(terms["complexity"]) + 2))
+    limits = (curves["log_evidence"].max() - 3 * points, curves["complexity"].max() + 2)
+    axes.set(xlabel="length-scale ℓ", ylabel="nats", ylim=limits)
     plots.log_axis(axes.xaxis)
     return plots.legend(figure)
