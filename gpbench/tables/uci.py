@@ -3,13 +3,18 @@
 import http.client
 import json
 import queue
+import ssl
 import threading
 import urllib.error
+from collections import Counter
 from contextlib import suppress
+from dataclasses import dataclass
 from typing import Any
 
 import pandas as pd
 import platformdirs
+from pandas.errors import EmptyDataError, ParserError
+from pydantic import BaseModel, JsonValue
 
 from gpbench.errors import InputError, RunError
 from gpbench.storage import files
@@ -17,25 +22,58 @@ from gpbench.storage import files
 DEADLINE = 120.0  # seconds
 
 
-def fetch(number: int) -> tuple[pd.DataFrame, list[str]]:
-    """The features, then the targets, and the targets' names."""
-    cached = platformdirs.user_cache_path("gpbench") / f"uci-{number}.json"
-    try:
-        return _table(json.loads(cached.read_bytes()))
-    except (OSError, ValueError, KeyError, TypeError):
-        data = _download(number).data
-    parts = [part for part in (data.features, data.targets) if part is not None] or [data.original]
-    content = {
-        "columns": {name: column.tolist() for part in parts for name, column in part.items()},
-        "targets": [] if data.targets is None else list(data.targets),
-    }
+@dataclass(frozen=True)
+class DataSet:
+    """A whole UCI table, and each column's role: "ID", "Feature", "Target" or "Other"."""
+
+    table: pd.DataFrame
+    roles: dict[str, str]
+
+    def columns(self, role: str) -> list[str]:
+        """The names of the columns that have this role."""
+        return [name for name in self.table.columns if self.roles[name] == role]
+
+    def features_and_targets(self) -> pd.DataFrame:
+        """The table without its IDs and other columns, and with its targets last."""
+        return self.table[self.columns("Feature") + self.columns("Target")]
+
+
+class _Cached(BaseModel):
+    """A cache file. One that lacks the roles lacks the IDs too, so it counts as damaged."""
+
+    columns: dict[str, list[JsonValue]]
+    roles: dict[str, str]
+
+    def data_set(self) -> DataSet:
+        return DataSet(pd.DataFrame(self.columns), {name: self.roles[name] for name in self.columns})
+
+
+def fetch(number: int) -> DataSet:
+    """The data set with this number, from the user's cache if it is there."""
+    path = platformdirs.user_cache_path("gpbench") / f"uci-{number}.json"
+    with suppress(OSError, ValueError, KeyError):
+        return _Cached.model_validate_json(path.read_bytes()).data_set()
+    answer = _download(number)
+    table = answer.data.original
+    cached = _Cached(
+        columns={name: column.astype(object).where(column.notna(), None).tolist() for name, column in table.items()},
+        roles=_roles(list(table.columns), answer.variables),
+    )
     with suppress(OSError):  # without a cache it is only slower next time
-        files.write(cached, json.dumps(content).encode())
-    return _table(content)
+        files.write(path, cached.model_dump_json().encode())
+    return cached.data_set()
 
 
-def _table(content: dict[str, Any]) -> tuple[pd.DataFrame, list[str]]:
-    return pd.DataFrame(content["columns"]), content["targets"]
+def _roles(names: list[str], variables: pd.DataFrame) -> dict[str, str]:
+    """Each column's role. Where UCI repeats a name, pandas has called the later columns NAME.1, NAME.2 and so on."""
+    declared = {}
+    repeats: Counter[str] = Counter()
+    for variable in variables.to_dict("records"):
+        name = variable["name"]
+        declared[f"{name}.{repeats[name]}" if repeats[name] else name] = variable["role"]
+        repeats[name] += 1
+    undeclared = "Other" if "Feature" in declared.values() else "Feature"
+    return {name: declared.get(name, undeclared) for name in names}
 
 
 def _download(number: int) -> Any:
@@ -64,6 +102,15 @@ def _diagnosis(number: int, error: Exception) -> Exception:
     cause = error.__context__
     if type(error).__name__ == "DatasetNotFoundError" and cause is None and "Error reading" not in str(error):
         return InputError(f"UCI has no data set {number} that Python can import. Check the id, or download the file.")
+    failed = f"Cannot fetch UCI data set {number}"
+    if isinstance(cause, urllib.error.URLError) and isinstance(cause.reason, ssl.SSLCertVerificationError):
+        return RunError(
+            f"{failed}: the server's certificate can't be verified. Install Python's certificates (on macOS, run "
+            "'Install Certificates.command'), or download the file."
+        )
+    is_unparsed = isinstance(error, json.JSONDecodeError | UnicodeError | ParserError | EmptyDataError)
+    if isinstance(error, KeyError | TypeError | ValueError) and not is_unparsed:
+        return RunError(f"{failed}: its metadata are broken, or don't match its data. Download the file instead.")
     if isinstance(cause, urllib.error.HTTPError):
         reason = f"its server answered {cause.code} {cause.reason}"
     elif isinstance(cause, urllib.error.URLError):
@@ -74,4 +121,4 @@ def _diagnosis(number: int, error: Exception) -> Exception:
         reason = "the connection dropped part way"
     else:
         reason = "the data that arrived are broken"
-    return RunError(f"Cannot fetch UCI data set {number}: {reason}. Check the network, and try again.")
+    return RunError(f"{failed}: {reason}. Check the network, and try again.")

@@ -67,4 +67,4 @@ class BreastCancerSplit(Parameters):
 
 
 def _table(name: str, source: Source) -> pd.DataFrame:
-    return uci.fetch(UCI_NUMBERS[name])[0] if source == "uci" else datasets.load(name)
+    return uci.fetch(UCI_NUMBERS[name]).features_and_targets() if source == "uci" else datasets.load(name)
