@@ -1,20 +1,32 @@
 """The real ucimlrepo against a server on loopback."""
 
 import json
+import re
+import ssl
 import threading
+import urllib.error
+import urllib.request
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
+import pandas as pd
 import pytest
 import ucimlrepo.fetch
 
 from gpbench import datasets
 from gpbench.tables import uci
+from gpbench.tables.reading import Layout, open_table
 
 TABLES = {
     "165": datasets.load("concrete").rename(columns={"compressive_strength": "Concrete compressive strength"}),
     "17": datasets.load("breast-cancer").rename(columns={"diagnosis": "Diagnosis"}),
+    "189": pd.DataFrame(
+        [[row // 4, row % 5, row % 7, row % 3, row / 8] for row in range(60)],
+        columns=["subject#", "jitter", "jitter", "ward", "score"],
+    ),
 }
+TABLES["17"].insert(0, "ID", range(569))
+ROLES = {"ID": "ID", "subject#": "ID", "ward": "Other"}
 
 
 class Handler(BaseHTTPRequestHandler):
@@ -37,7 +49,8 @@ class Handler(BaseHTTPRequestHandler):
         if stage == "csv":
             return TABLES[number].to_csv(index=False)
         *features, target = TABLES[number]
-        roles = [{"name": name, "role": "Feature"} for name in features] + [{"name": target, "role": "Target"}]
+        roles = [{"name": name, "role": ROLES.get(name, "Feature")} for name in features]
+        roles.append({"name": target, "role": "Target"})
         url = f"http://127.0.0.1:{self.server.server_port}/csv?id={number}"
         about = {"uci_id": int(number), "name": "A table", "data_url": url, "variables": roles}
         return json.dumps({"status": 200, "data": about | {"additional_info": None, "intro_paper": None}})
@@ -88,6 +101,8 @@ def test_the_live_copy_gives_the_embedded_copy_s_results(cli, server, name):
         ({"about": "drop"}, "dropped"),
         ({"csv": "drop"}, "dropped"),
         ({"csv": b""}, "broken"),
+        ({"csv": b"other,names\n1,2\n"}, "metadata"),
+        ({"about": b'{"status": 200, "data": {}}'}, "metadata"),
         ({"csv": b"<html>\nSign in</html>"}, "broken"),
     ],
 )
@@ -104,3 +119,33 @@ def test_a_wrong_id_is_told_from_a_dead_server(cli, server):
     server.shutdown()
     server.socket.close()
     assert "no connection" in cli("compare uci:165")[2]
+
+
+def test_ids_and_other_columns_are_kept_even_over_a_cache_that_lacks_them(server, tmp_path):
+    (tmp_path / "cache").mkdir()
+    (tmp_path / "cache/uci-189.json").write_text('{"columns": {"jitter": [1], "score": [2]}, "targets": ["score"]}')
+    for _ in ("downloaded", "cached"):
+        table = open_table("uci:189", Layout())
+        assert (table.ids, table.others, table.targets) == (["subject#"], ["ward"], ["score"])
+        assert table.whole().to_numpy().tolist() == TABLES["189"].to_numpy().tolist()
+    assert server.requests == 2
+
+
+def test_repeated_subjects_are_the_groups(cli, server):
+    status, out, err = cli("compare uci:189 --models linear --jobs 1")
+    assert status == 0, err
+    assert re.search(r"'subject#' repeats.*group", " ".join((out + err).split()))
+
+
+@pytest.mark.parametrize("stage", ["/api", "/csv"])
+def test_a_certificate_that_fails_is_named(cli, server, monkeypatch, stage):
+    urlopen = urllib.request.urlopen
+
+    def distrusting(request, **options):
+        if stage in (request if isinstance(request, str) else request.full_url):
+            raise urllib.error.URLError(ssl.SSLCertVerificationError("unable to get local issuer"))
+        return urlopen(request, **options)
+
+    monkeypatch.setattr(urllib.request, "urlopen", distrusting)
+    status, _, err = cli("compare uci:165")
+    assert (status, "certificate can't be verified" in err) == (1, True), err

@@ -59,7 +59,7 @@ class BulkParser:
         block = block.iloc[:, : len(self._names)]
         block.columns = self._names
         block.index = pd.RangeIndex(first, first + len(lines))
-        return block
+        return self.with_numbers(block)
 
     def _read(self, text: str, numbers: list[int]) -> pd.DataFrame | None:
         try:
@@ -110,9 +110,11 @@ class BulkParser:
         return not any(re.search(rf'{re.escape(start)}0\d+[{ending}"\r\n]', f"\n{text}") for start in starts)
 
     def with_numbers(self, block: pd.DataFrame) -> pd.DataFrame:
-        """A block that was read row by row, with the same columns converted."""
+        """The block with those columns converted that are still text, if each of their cells is a plain number."""
         for position in self.numbers:
             column = block.iloc[:, position]
+            if column.dtype != object:
+                continue
             texts = column[~column.isin(MISSING)]
             if all(map(self._plain.fullmatch, texts.unique())):
                 numbers = pd.to_numeric(texts.str.replace(",", ".") if self.decimal == "," else texts)

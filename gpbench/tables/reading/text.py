@@ -170,6 +170,9 @@ def _separator(head: list[str], request: Request) -> str:
     def numbers(separator: str) -> int:
         return bodies[separator].looks.count(Look.NUMBER)
 
+    def words(separator: str) -> int:
+        return bodies[separator].looks.count(Look.TEXT)
+
     tied = [separator for separator in found if found[separator] == max(found.values())]
     marks = [separator for separator in tied if separator != " "]
     if not marks:
@@ -178,7 +181,8 @@ def _separator(head: list[str], request: Request) -> str:
     best = max((mark for mark in marks if 2 * split_rows[mark] >= most_split), key=numbers)
     if " " not in tied or bodies[" "].usual == 1:
         return best
-    is_a_grid_of_numbers = numbers(" ") > numbers(best) and 2 * numbers(" ") > bodies[" "].usual
+    is_tidier = (numbers(" "), -words(" ")) > (numbers(best), -words(best))
+    is_a_grid_of_numbers = is_tidier and 2 * numbers(" ") > bodies[" "].usual
     nothing_else_splits = bodies[best].usual == 1 and not numbers(best) and numbers(" ") > 0
     return " " if is_a_grid_of_numbers or nothing_else_splits else best
 
