@@ -68,6 +68,9 @@ def _numeric_metrics(models: Metrics) -> list[str]:
 
 def grids(metrics: Metrics) -> Iterator[Grid]:
     """For each case, the replay of the thesis if there is one, and the models' scores."""
+    match metrics.get("columns"):
+        case [list(header), *rows]:  # a user's table, as it was read
+            yield Grid("", header, rows, text_columns=len(header))
     for title, case in _cases(metrics):
         if case.get("as_printed"):
             yield _replay_grid(title, case)

@@ -22,6 +22,7 @@ def run(options: CompareOptions, workers: Workers) -> Result:
         "task": comparison.task,
         "rows": comparison.rows,
         "features": comparison.features,
+        "columns": comparison.schema.rows(),
         "models": comparison.leaderboard.to_dict("index"),
         "best": comparison.best,
         "conclusion": comparison.conclusion,

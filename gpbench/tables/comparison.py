@@ -1,7 +1,7 @@
 """Which model predicts a table best, and whether its uncertainty can be trusted."""
 
 import os
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import asdict, dataclass, replace
 from functools import partial
 from typing import Literal
@@ -18,9 +18,9 @@ from gpbench.tables import candidates, conclusion, dataset, figures, validation
 from gpbench.tables.dataset import Dataset
 from gpbench.tables.folds import Fold, make_folds
 from gpbench.tables.model import TableModel
-from gpbench.tables.old_reading import from_frame
 from gpbench.tables.options import CompareOptions
 from gpbench.tables.recipes import Task, task_of
+from gpbench.tables.schema import Schema
 from gpbench.tables.validation import Validated
 from gpbench.workers import Workers
 
@@ -32,7 +32,7 @@ LOSSES_IN_WORDS = {"regression": "negative log density", "classification": "log 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Comparison:
-    """What `compare` found. Printing it shows the leaderboard, the notes and the conclusion.
+    """What `compare` found. Printing it shows the schema, the leaderboard, the notes and the conclusion.
 
     Attributes
     ----------
@@ -56,6 +56,8 @@ class Comparison:
         The columns that were used as inputs.
     plotted : dict of str to dict
         The numbers that each figure shows, under its name.
+    schema : Schema
+        Each column's role, type and spelling. Printing it gives a short table.
     """
 
     leaderboard: pd.DataFrame
@@ -67,11 +69,12 @@ class Comparison:
     rows: int
     features: list[str]
     plotted: dict[str, dict[str, object]]
+    schema: Schema
 
     def __repr__(self) -> str:
         scores = [name for name in self.leaderboard if not name.endswith("_se")]
         board = self.leaderboard[scores].to_string(float_format="{:.4g}".format)
-        return "\n\n".join([board, "\n".join(self.notes), "\n".join(self.conclusion)])
+        return "\n\n".join([str(self.schema), board, "\n".join(self.notes), "\n".join(self.conclusion)])
 
 
 def compare(
@@ -89,7 +92,12 @@ def compare(
     positive: object = None,
     folds: int | None = None,
     decimal: Literal[".", ","] | None = None,
-    dates: Literal["dmy", "mdy"] | None = None,
+    dates: Literal["dmy", "mdy", "ymd"] | None = None,
+    missing: str | float | Sequence[str | float] = (),
+    no_header: bool = False,
+    sheet: str | None = None,
+    encoding: str | None = None,
+    noise: str | None = None,
     seed: int = 0,
     jobs: int | None = None,
 ) -> Comparison:
@@ -98,7 +106,7 @@ def compare(
     Parameters
     ----------
     frame : DataFrame, path or str
-        The table, or a CSV, TSV or xlsx file, an embedded data set's name, or "uci:ID".
+        The table, or a file that the command reads, an embedded data set's name, or "uci:ID".
     target : str, optional
         The column to predict. Only embedded and UCI data sets need none.
     task : {"regression", "classification"}, optional
@@ -118,7 +126,15 @@ def compare(
     folds : int, optional
         By default 5, or 3 above 5,000 rows.
     decimal, dates : str, optional
-        The decimal mark, and "dmy" or "mdy", for text that leaves them unclear.
+        The decimal mark, and "dmy", "mdy" or "ymd", for text that leaves them unclear.
+    missing : number, str or a list of them
+        Values that mean that there is none. With "none" among them, no further such number is guessed.
+    no_header : bool
+        Whether a file's first row is data. Its columns are then named 1, 2, 3 and so on.
+    sheet, encoding : str, optional
+        The workbook's sheet to read, and a text file's encoding.
+    noise : str, optional
+        A column of the target's known errors, as standard deviations. Any further noise is learned.
     seed : int
         For the folds and the fits.
     jobs : int, optional
@@ -161,10 +177,15 @@ def compare(
             "folds": folds,
             "decimal": decimal,
             "dates": dates,
+            "missing": _names(missing),
+            "no_header": no_header,
+            "sheet": _name(sheet),
+            "encoding": encoding,
+            "noise": _name(noise),
             "seed": seed,
         }
     )
-    data = _from_frame(frame, options) if isinstance(frame, pd.DataFrame) else dataset.load(options)
+    data = dataset.load(options, frame if isinstance(frame, pd.DataFrame) else None)
     with threadpool_limits(1), plots.style():
         return compare_models(data, options, Workers(jobs))
 
@@ -174,17 +195,10 @@ def _name(label: object) -> str | None:
     return None if label is None else str(label)
 
 
-def _names(labels: str | Sequence[str]) -> list[str]:
-    return [str(label) for label in labels] if pd.api.types.is_list_like(labels) else [str(labels)]
-
-
-def _from_frame(frame: pd.DataFrame, options: CompareOptions) -> Dataset:
-    if frame.empty:
-        raise InputError("The DataFrame is empty.")
-    names = pd.Index(_names(frame.columns))
-    if names.has_duplicates:
-        raise InputError(f"Several columns are named {names[names.duplicated()][0]!r}. Give each its own name.")
-    return dataset.prepare(from_frame(frame.set_axis(names, axis="columns")), options)
+def _names(labels: object) -> list[str]:
+    if isinstance(labels, Iterable) and not isinstance(labels, str):
+        return [str(label) for label in labels]
+    return [str(labels)]
 
 
 def compare_models(data: Dataset, options: CompareOptions, workers: Workers) -> Comparison:
@@ -213,6 +227,7 @@ def compare_models(data: Dataset, options: CompareOptions, workers: Workers) -> 
         rows=len(data.y),
         features=list(data.kinds),
         plotted=plotted,
+        schema=data.schema,
     )
 
 

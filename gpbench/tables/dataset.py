@@ -1,189 +1,354 @@
-"""From a table and the user's choices to inputs and a target, with a note on everything that was decided."""
+"""From a table and the user's choices to a schema, inputs and a target, with a note on everything that was decided."""
 
-import re
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from gpbench import datasets
 from gpbench.core.numerics.linalg import Array
-from gpbench.errors import InputError, unknown
+from gpbench.errors import InputError
 from gpbench.storage import files
-from gpbench.tables import uci
-from gpbench.tables.cells import Spelling, one_spelling
-from gpbench.tables.old_reading import Source, find_column, from_frame, open_table
-from gpbench.tables.options import TableOptions
+from gpbench.tables import old_reading
+from gpbench.tables.options import CompareOptions, TableOptions
+from gpbench.tables.reading import RawTable, find_column, open_table
+from gpbench.tables.schema import Field, Kind, Role, Schema, codes, identifiers, kinds, totals
+from gpbench.tables.schema.cells import Cells, categories, in_one_case, listed
+from gpbench.tables.schema.numbers import Mark
 
-FEWEST_ROWS, MOST_CLASSES = 10, 30
-TOTALS = "Row {} looks like a row of totals. Delete it."
-ID_NAME = re.compile(r"(?i:(.*[\W_])?(id|uuid)|index|rownames|row[ _]?(no|number)?|unnamed:? \d+)|.*[a-z]I[dD]")
+ID_NAME = identifiers.ID_NAME
+FEWEST_ROWS = 3
+FEWEST_TO_COMPARE = 10
+MOST_CLASSES = 30
+MOST_NUMBERED_CLASSES = 10
 
 
 @dataclass
 class Dataset:
-    inputs: pd.DataFrame  # floats, with dates in days, and text
-    kinds: dict[str, str]
-    y: Array  # floats, or labels that count from 0
+    """A table that has been read.
+
+    Attributes
+    ----------
+    inputs : DataFrame
+        Floats, with times in days, and text. It is indexed by the file's row numbers.
+    y : array
+        Floats, or labels that count from 0.
+    target : str
+    classes : list of str
+        The labels' names, or none for regression.
+    schema : Schema
+    extras : dict
+        The values of the "group" and of the "time", if there are any.
+    notes : list of str
+    noise : array or None
+        The known sd of each row's error, in the target's units.
+    """
+
+    inputs: pd.DataFrame
+    y: Array
     target: str
-    classes: list[str]  # empty for regression
-    ids: list[str]
-    extras: dict[str, Array]  # the group and time columns
-    date_orders: dict[str, str]
+    classes: list[str]
+    schema: Schema
+    extras: dict[str, Array]
     notes: list[str]
+    noise: Array | None = None
+
+    @property
+    def kinds(self) -> dict[str, Kind]:
+        """What each input holds."""
+        return {field.name: field.kind for field in self.schema.inputs}
+
+    @property
+    def ids(self) -> list[str]:
+        """The columns that `predict` passes through."""
+        return self.schema.names("id", "group")
+
+    @property
+    def date_orders(self) -> dict[str, str]:
+        """The order of day and month in the columns that needed one."""
+        return {field.name: field.order for field in self.schema.inputs if field.order}
 
     def fingerprint(self) -> str:
-        return files.digest(
-            [pd.util.hash_pandas_object(self.inputs, index=False).to_numpy().tobytes(), self.y.tobytes()]
-        )
+        """A digest of all that a fit depends on."""
+        arrays = [pd.util.hash_pandas_object(self.inputs, index=False).to_numpy(), self.y]
+        if self.noise is not None:
+            arrays.append(self.noise)
+        return files.digest([array.tobytes() for array in arrays])
 
 
-def listed(names: Any, most: int = 8) -> str:
-    names = list(names)
-    return ", ".join(map(repr, names[:most])) + (f" and {len(names) - most} more" if len(names) > most else "")
+def open_data(data: str, wanted: list[str], limited: bool = True) -> tuple[old_reading.Source, list[str]]:
+    """The table, for `predict`."""
+    if data in datasets.TARGETS:
+        return old_reading.from_frame(datasets.load(data)), []
+    return old_reading.open_table(Path(data), wanted, limited), []
 
 
-def open_data(data: str, wanted: list[str], limited: bool = True) -> tuple[Source, list[str]]:
-    """The table, and the targets that it is known to have."""
-    if Path(data).exists():
-        return open_table(Path(data), wanted, limited), []
-    if data.lower() in datasets.TARGETS:
-        return from_frame(datasets.load(data.lower())), [datasets.TARGETS[data.lower()]]
-    if data.lower().startswith("uci:"):
-        if not re.fullmatch(r"[1-9][0-9]{0,5}", data[4:]):
-            raise InputError(f"{data!r} needs UCI's number for the data set, as in uci:165.")
-        frame, targets = uci.fetch(int(data[4:]))
-        return from_frame(frame), targets
-    if Path(data).suffix or len(Path(data).parts) > 1:
-        raise InputError(f"There is no file {data}. Check the path.")
-    raise unknown("file or data set", data, datasets.TARGETS)
+def load(options: TableOptions, frame: pd.DataFrame | None = None) -> Dataset:
+    """The data set in the table that the options name, or in this DataFrame."""
+    wanted = [options.target] if options.target else []
+    as_text = [part.strip() for names in options.categorical for part in (names, *names.split(","))]
+    source = options.data if frame is None else frame
+    return prepare(open_table(source, options.layout(), wanted, as_text=as_text), options)
 
 
-def _columns(given: list[str], names: Any) -> list[str]:
+def prepare(table: RawTable, options: TableOptions) -> Dataset:
+    """The data set in an open table."""
+    reading = _Reading(table, options)
+    reading.skip_totals()
+    reading.read_target()
+    reading.read_other_columns()
+    if options.finds_codes:
+        reading.find_codes()
+    return reading.dataset()
+
+
+def _columns(given: list[str], names: Iterable[str]) -> list[str]:
     """Repeated options, each a name or names with commas between."""
+    names = list(names)
     split = [part for each in given for part in ([each] if each in names else each.split(","))]
     return list(dict.fromkeys(find_column(part.strip(), names) for part in split))
 
 
-def load(settings: TableOptions) -> Dataset:
-    """The data set in the table that the settings name."""
-    source, targets = open_data(settings.data, [settings.target] if settings.target else [])
-    return prepare(source, settings, targets)
+class _Reading:
+    """The steps from cells to a data set. They share the rows that are still in, and what has been read of them."""
 
+    def __init__(self, table: RawTable, options: TableOptions) -> None:
+        self.table = table
+        self.options = options
+        self.frame = table.whole()
+        self.notes = table.notes
+        self.missing = options.missing_values
+        if self.frame.empty:
+            raise InputError("The table is empty.")
+        names = self.frame.columns
+        if not options.target and not table.targets:
+            raise InputError(f"Name the column to predict with --target. The columns are {listed(names, 30)}.")
+        self.target = find_column(options.target or table.targets[0], names)
+        self.chosen = _columns(options.features, names)
+        self.dropped = _columns(options.drop, names)
+        self.as_text = _columns(options.categorical, names)
+        self.purposes = {role: find_column(name, names) for role, name in options.purposes().items()}
+        if self.target in [*self.chosen, *self.purposes.values()]:
+            raise InputError(f"The target {self.target!r} can't also be a feature, the group, the time or the noise.")
+        if self.purposes.get("noise") in self.chosen:
+            raise InputError(f"The --noise column {self.purposes['noise']!r} can't also be a feature.")
+        self.fields: dict[str, Field] = {}
+        self.values: dict[str, Array] = {}
+        self._cells: dict[str, Cells] = {}
+        self.decimal = options.decimal or self._decimal_mark()
+        self.mark: Mark = self.decimal or "."
 
-def prepare(source: Source, settings: TableOptions, targets: Sequence[str] = ()) -> Dataset:
-    """The data set in an open table. `targets` are those that it is known to have."""
-    cells, notes = source.whole(), source.notes
-    if not settings.target and not targets:
-        raise InputError(f"Name the column to predict with --target. The columns are {listed(cells.columns, 30)}.")
-    target = find_column(settings.target or targets[0], cells.columns)
-    if re.fullmatch(r"(grand )?(totals?|sum):?", next((c for c in cells.iloc[-1] if c.strip()), "").strip(), re.I):
-        raise InputError(TOTALS.format(cells.index[-1]))
-    spelling = Spelling(settings.decimal or ("." if source.typed else None), settings.dates)
-    spelling.settle_decimal(cells, source.separator)
-    chosen, dropped, as_text = (
-        _columns(each, cells.columns) for each in (settings.features, settings.drop, settings.categorical)
-    )
-    roles = {
-        role: find_column(name, cells.columns) for role in ("group", "time") if (name := getattr(settings, role, None))
-    }
-    if target in [*chosen, *roles.values()]:
-        raise InputError(f"The target {target!r} can't also be a feature, the group or the time.")
+    def cells(self, name: str) -> Cells:
+        """The column's cells, in the rows that are still in."""
+        if name not in self._cells:
+            self._cells[name] = Cells.of(self.frame[name], self.missing)
+        return self._cells[name]
 
-    y, classes, known = _target(cells[target], spelling, settings.task, target in as_text, notes)
-    cells, inputs, kinds, ids, unused = cells[known], {}, {}, [], []
-    left_out = {target, *dropped, *([] if chosen else [*targets, roles.get("group")])}
-    for name in (name for name in cells.columns if name not in left_out):
-        named_id = name not in (*chosen, *as_text, roles.get("time")) and _is_id(cells[name])
-        if named_id:
-            ids.append(name)
-        elif name in chosen or not chosen:
-            kind = "text" if name in as_text else spelling.kind(cells[name])
-            values = spelling.values(cells[name], kind)
-            values = one_spelling(name, values, notes) if kind == "text" and name not in as_text else values
-            distinct = pd.Series(values).nunique(dropna=False)
-            if kind == "text" and distinct > max(20, 0.9 * len(values)) and name not in (*chosen, *as_text):
-                ids.append(name)
-            elif distinct == 1:
-                unused.append(name)
+    def _keep(self, rows: Array) -> None:
+        if not rows.all():
+            self.frame = self.frame[rows]
+            self.values = {name: values[rows] for name, values in self.values.items()}
+            self._cells.clear()
+
+    def _is_left_out(self, name: str) -> bool:
+        if name == self.target or name in self.purposes.values():
+            return False
+        if self.chosen:
+            return name not in self.chosen or name in self.dropped
+        return name in (*self.dropped, *self.table.targets, *self.table.others)
+
+    def _decimal_mark(self) -> Mark | None:
+        if self.table.decimal:
+            return "," if self.table.decimal == "," else "."
+        columns = [self.cells(name) for name in self.frame.columns if name not in (*self.dropped, *self.as_text)]
+        return kinds.decimal_mark(columns, self.table.separator)
+
+    def skip_totals(self) -> None:
+        """Leave out rows of totals and subtotals."""
+        columns = [self.cells(name) for name in self.frame.columns]
+        found = totals.find(columns, kinds.as_numbers(self.cells(self.target), self.mark), self.mark, self.frame.index)
+        if found.any():
+            self.notes.append(f"Skipped rows that are totals of others: {listed(self.frame.index[found].tolist())}.")
+        self._keep(~found)
+
+    def _read(self, name: str, role: Role) -> None:
+        field = Field(name)
+        values = None
+        if name not in self.as_text:
+            field, values = kinds.infer(self.cells(name), self.mark, self.options.dates, self.missing)
+        if values is None:
+            values = categories(self.frame[name], self.missing)
+            values = values if name in self.as_text else in_one_case(name, values, self.notes)
+        self.fields[name] = replace(field, role=role)
+        self.values[name] = values
+
+    def read_target(self) -> None:
+        """Read the target first, so that rows without one have no say in what the other columns hold."""
+        self._read(self.target, "target")
+        if self.fields[self.target].kind == "date":
+            raise InputError(f"The target {self.target!r} holds dates, and regression needs numbers.")
+        if self.options.task == "regression":
+            kinds.require_measurements(self.fields[self.target], "regression")
+        self._keep_rows_with_a_target()
+
+    def _keep_rows_with_a_target(self) -> None:
+        known = ~_is_missing(self.values[self.target])
+        fewest = FEWEST_TO_COMPARE if isinstance(self.options, CompareOptions) else FEWEST_ROWS
+        if known.sum() < fewest:
+            other_way = f" (fit takes {FEWEST_ROWS})" if known.sum() >= FEWEST_ROWS else ""
+            raise InputError(
+                f"Only {known.sum()} rows have a value for {self.target!r}. At least {fewest} are needed{other_way}."
+            )
+        if not known.all():
+            first = self.frame.index[known.argmin()]
+            self.notes.append(f"Left out {np.sum(~known):,} rows with no {self.target!r}, the first being row {first}.")
+        self._keep(known)
+
+    def _is_id(self, name: str) -> bool:
+        if name in (*self.chosen, *self.as_text, *self.purposes.values()):
+            return False
+        if name in self.table.ids:
+            return True
+        if not identifiers.is_named_like_an_id(name):
+            return False
+        return identifiers.is_id(self.cells(name), kinds.as_numbers(self.cells(name), self.mark))
+
+    def read_other_columns(self) -> None:
+        """Give each column its role, and read those that have a use."""
+        for name in self.frame.columns.drop(self.target):
+            is_feature = name in self.chosen if self.chosen else name != self.purposes.get("group")
+            if name not in self.dropped and self._is_id(name):
+                self.fields[name] = Field(name, "id")
+            elif self._is_left_out(name):
+                self.fields[name] = Field(name, "unused")
+            elif name == self.purposes.get("noise"):
+                self._read(name, "noise")
+            elif is_feature and name not in self.dropped:
+                self._read(name, "input")
+            elif name == self.purposes.get("time"):
+                self._read(name, "time")
             else:
-                inputs[name], kinds[name] = values, kind
-    if not inputs:
-        raise InputError(f"No column that varies is left to predict {target!r} from. Choose some with --features.")
-    frame = pd.DataFrame(inputs, index=cells.index)
-    others = [name for name in targets if name != target and name not in chosen]
-    texts = [name for name in kinds if kinds[name] == "text"]
-    remarks = {
-        "Not used, being IDs or row labels (--features overrides)": ids,
-        "Not used, being the same in every row": unused,
-        "Not used, being other targets": others,
-        "Dates, counted in days": [name for name in kinds if kinds[name] == "date"],
-        "Categories, of which rare and unseen ones share a baseline": texts,
-        "Empty cells, merged ones included, are a category of their own": [n for n in texts if "" in inputs[n]],
-        "Missing cells get the training median and a marker column": frame.columns[frame.isna().any()],
-    }
-    notes += [f"{remark}: {listed(names)}." for remark, names in remarks.items() if len(names)]
-    if spelling.decimal == ",":
-        notes.append("Numbers were read with decimal commas.")
-    extras = {role: _role(role, cells[name], spelling) for role, name in roles.items()}
-    repeating = [name for name in ids if FEWEST_ROWS <= cells[name].nunique() < 0.9 * len(cells)]
-    if repeating and not roles and hasattr(settings, "group"):  # related rows on both sides of a split would leak
-        extras["group"] = np.array([text.strip() or f"row {row}" for row, text in cells[repeating[0]].items()])
-        notes.append(f"The ID {repeating[0]!r} repeats, so it is taken as the --group (--drop overrides).")
-    ids += [roles["group"]] if "group" in roles and roles["group"] not in kinds else []
-    return Dataset(frame, kinds, y, target, classes, ids, extras, spelling.orders, notes)
+                self.fields[name] = Field(name, "group")
+
+    def find_codes(self) -> None:
+        """Treat numbers that stand for a missing value as missing."""
+        numbers = {name: values for name, values in self.values.items() if self.fields[name].kind == "number"}
+        for name, found in codes.find(numbers, self.notes).items():
+            if found:
+                self.fields[name] = replace(self.fields[name], codes=found)
+                self.values[name] = np.where(np.isin(numbers[name], found), np.nan, numbers[name])
+        self._keep_rows_with_a_target()
+
+    def _set_aside_uninformative_inputs(self) -> None:
+        for name, field in self.fields.items():
+            if field.role != "input":
+                continue
+            values = self.values[name]
+            if np.all(values == values[0]) or _is_missing(values).all():
+                self.fields[name] = replace(field, role="constant")
+            elif field.kind == "text" and name not in (*self.chosen, *self.as_text) and identifiers.are_labels(values):
+                self.fields[name] = replace(field, role="id")
+
+    def dataset(self) -> Dataset:
+        """What has been read."""
+        self._set_aside_uninformative_inputs()
+        fields = tuple(self.fields[name] for name in self.frame.columns)
+        schema = Schema(fields, self.decimal, self.missing, self.options.layout())
+        y, classes = _target(self.fields[self.target], self.values[self.target], self.options.task, self.notes)
+        if not schema.inputs:
+            raise InputError(f"No column that varies is left to predict {self.target!r} from. Choose with --features.")
+        inputs = pd.DataFrame({name: self.values[name] for name in schema.names("input")}, index=self.frame.index)
+        self._remark(schema)
+        noise = self._noise(classes)
+        if noise is None and not classes:
+            self._hint_at_noise(schema, y)
+        return Dataset(inputs, y, self.target, classes, schema, self._extras(schema), self.notes, noise)
+
+    def _remark(self, schema: Schema) -> None:
+        gaps = [field for field in schema.inputs if _is_missing(self.values[field.name]).any()]
+        remarks = {
+            "Not used, being IDs or row labels (--features overrides)": schema.names("id"),
+            "Not used, being the same in every row": schema.names("constant"),
+            "Not used, being other targets": [name for name in schema.names("unused") if name in self.table.targets],
+            "Empty cells, merged ones included, are a category of their own": [
+                field.name for field in gaps if field.kind == "text"
+            ],
+            "Missing cells get the training median and a marker column": [
+                field.name for field in gaps if field.kind != "text"
+            ],
+        }
+        self.notes += [f"{remark}: {listed(names)}." for remark, names in remarks.items() if names]
+        if self.decimal == ",":
+            self.notes.append("Numbers were read with decimal commas.")
+
+    def _filled(self, role: str, values: Array) -> Array:
+        """The values, which the option of this name needs in every row."""
+        empty = _is_missing(values)
+        if empty.any():
+            row = self.frame.index[empty.argmax()]
+            raise InputError(f"Row {row} has no {self.purposes[role]!r}, which --{role} needs. Fill it in.")
+        return values
+
+    def _noise(self, classes: list[str]) -> Array | None:
+        if "noise" not in self.purposes:
+            return None
+        name = self.purposes["noise"]
+        if classes:
+            raise InputError(f"--noise is for regression, and {self.target!r} holds classes. Add --task regression.")
+        kinds.require_measurements(self.fields[name], "--noise")
+        sds = self._filled("noise", self.values[name])
+        if np.any(sds < 0):
+            row = self.frame.index[np.argmax(sds < 0)]
+            raise InputError(f"--noise needs standard deviations, but {name!r} is negative in row {row}. Correct it.")
+        self.notes.append(f"Took {name!r} as each row's known error, as an sd. Any further noise is learned.")
+        return sds
+
+    def _hint_at_noise(self, schema: Schema, y: Array) -> None:
+        for field in schema.inputs:
+            name = field.name
+            if field.kind == "number" and identifiers.seem_to_be_errors(name, self.values[name], self.target, y):
+                self.notes.append(f"{name!r} is used as an input. If it holds the target's errors, add --noise {name}.")
+
+    def _extras(self, schema: Schema) -> dict[str, Array]:
+        if name := self.purposes.get("time"):
+            if self.fields[name].kind == "text":
+                raise InputError(f"--time needs a column of dates or numbers, and {name!r} holds text.")
+            return {"time": self._filled("time", self.values[name])}
+        if name := self.purposes.get("group"):
+            groups = self._filled("group", categories(self.frame[name], self.missing))
+            return {"group": np.array([group.casefold() for group in groups])}
+        if isinstance(self.options, CompareOptions):
+            for name in schema.names("id"):
+                if identifiers.repeats(self.frame[name]):  # related rows on both sides of a split would leak
+                    self.notes.append(f"The ID {name!r} repeats, so it is taken as the --group (--drop overrides).")
+                    subjects = zip(categories(self.frame[name], self.missing), self.frame.index)
+                    return {"group": np.array([subject or f"row {row}" for subject, row in subjects])}
+        return {}
 
 
-def _is_id(cells: pd.Series) -> bool:
-    """By its name. A column without one is an ID only if it holds no fractions, dates or repeats."""
-    if str(cells.name).lower().startswith("unnamed"):
-        return cells.is_unique and bool(cells.str.fullmatch(r"\s*\d+\s*").all())
-    return bool(ID_NAME.fullmatch(str(cells.name)))
+def _is_missing(values: Array) -> Array:
+    return values == "" if values.dtype == object else np.isnan(values)
 
 
-def _role(role: str, cells: pd.Series, spelling: Spelling) -> Array:
-    kind = "text" if role == "group" else spelling.kind(cells)
-    if role == "time" and kind == "text":
-        raise InputError(f"--time needs a column of dates or numbers, and {cells.name!r} holds text.")
-    values = spelling.values(cells, kind)
-    if (empty := values == "" if kind == "text" else np.isnan(values)).any():
-        raise InputError(f"Row {cells.index[empty.argmax()]} has no {cells.name!r}, which --{role} needs. Fill it in.")
-    return np.array([text.casefold() for text in values]) if kind == "text" else values
-
-
-def _target(
-    cells: pd.Series, spelling: Spelling, task: str | None, as_text: bool, notes: list[str]
-) -> tuple[Array, list[str], Array]:
-    """The target where it is known, its classes if it has any, and which rows those are."""
-    name, kind = cells.name, "text" if as_text else spelling.kind(cells)
-    if kind == "date" or (kind == "text" and task == "regression"):
-        raise InputError(f"The target {name!r} holds {kind}{'s' * (kind == 'date')}, and regression needs numbers.")
-    values = spelling.values(cells, kind)
-    known = values != "" if kind == "text" else ~np.isnan(values)
-    if known.sum() < FEWEST_ROWS:
-        raise InputError(f"Only {known.sum()} rows have a value for {name!r}. At least {FEWEST_ROWS} are needed.")
-    values = one_spelling(name, values[known], notes) if kind == "text" and not as_text else values[known]
-    distinct, labels = np.unique(values.astype(str) if kind == "text" else values, return_inverse=True)
-    if len(distinct) < 2:
-        raise InputError(f"The target {name!r} is the same in every row, so there is nothing to learn.")
-    few = kind == "text" or len(distinct) == 2 or (len(distinct) <= min(10, len(values) / 5) and not np.any(values % 1))
-    reason = "as asked" if task else f"it has {len(distinct):,} different {'labels' if kind == 'text' else 'numbers'}"
-    task = task or ("classification" if few else "regression")
-    notes.insert(0, f"{task.capitalize()} of {name!r} on {len(values):,} rows: {reason} (--task overrides).")
-    if not known.all():
-        notes.append(
-            f"Left out {np.sum(~known):,} rows with no {name!r}, the first being row {cells.index[known.argmin()]}."
-        )
+def _target(field: Field, values: Array, task: str | None, notes: list[str]) -> tuple[Array, list[str]]:
+    """The target as numbers, or as labels with their names."""
+    is_text = field.kind == "text"
+    count = len(pd.unique(values))
+    if count < 2:
+        raise InputError(f"The target {field.name!r} is the same in every row, so there is nothing to learn.")
+    if task:
+        reason = "as asked"
+    else:
+        reason = f"it has {count:,} different {'labels' if is_text else 'numbers'}"
+        two_values = count == 2 and len(values) >= FEWEST_TO_COMPARE
+        few = count <= max(2, min(MOST_NUMBERED_CLASSES, len(values) / 5))
+        task = "classification" if is_text or two_values or (few and not np.any(values % 1)) else "regression"
+    notes.insert(0, f"{task.capitalize()} of {field.name!r} on {len(values):,} rows: {reason} (--task overrides).")
     if task == "regression":
-        if np.isclose(values[-1], values[:-1].sum(), 1e-6, 0) and abs(values[-1]) > 3 * np.median(np.abs(values)):
-            raise InputError(TOTALS.format(cells.index[known][-1]))
-        return values, [], known
-    if len(distinct) > MOST_CLASSES:
-        raise InputError(
-            f"{name!r} has {len(distinct):,} classes, and the limit is {MOST_CLASSES}. Merge the rare ones."
-        )
-    classes = distinct.tolist() if kind == "text" else [f"{value:.15g}" for value in distinct]
-    return labels, classes, known
+        return values, []
+    if count > MOST_CLASSES:
+        raise InputError(f"{field.name!r} has {count:,} classes, and the limit is {MOST_CLASSES}. Merge the rare ones.")
+    distinct, labels = np.unique(values.astype(str) if is_text else values, return_inverse=True)
+    return labels, distinct.tolist() if is_text else [f"{value:.15g}" for value in distinct]

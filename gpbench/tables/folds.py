@@ -9,7 +9,8 @@ from sklearn.model_selection import GroupKFold, KFold, StratifiedGroupKFold, Str
 
 from gpbench.core.numerics.linalg import Array
 from gpbench.errors import InputError
-from gpbench.tables.dataset import Dataset, listed
+from gpbench.tables.dataset import Dataset
+from gpbench.tables.schema.cells import listed
 
 FEWEST_TIMES = 4
 MOST_STRATIFIED_GROUPS = 5000  # beyond which scikit-learn's stratified split of groups is slow

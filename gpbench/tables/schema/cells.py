@@ -1,0 +1,178 @@
+"""A column as its distinct cells, so that each is read once, and columns of categories."""
+
+import datetime as dt
+import re
+import unicodedata
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from decimal import Decimal
+from functools import cached_property
+from typing import Literal, Self
+
+import numpy as np
+import pandas as pd
+
+from gpbench.core.numerics.linalg import Array
+
+Kind = Literal["number", "date", "time", "duration", "text"]
+
+MISSING = frozenset({"", "na", "n/a", "nan", "null", "?", "#n/a", "<na>", "nat"})
+MISSING_MEASUREMENT = MISSING | {"none", "-", "–", "—", "--", ".", "..", "..."}  # which could be categories
+DAY = dt.timedelta(days=1)
+SECONDS_IN_A_DAY = 86_400
+SAMPLED_TEXTS = 200
+
+
+def listed(names: Iterable[object], most: int = 8) -> str:
+    """The first few names, quoted."""
+    quoted = [repr(name) for name in names]
+    shown = ", ".join(quoted[:most])
+    return f"{shown} and {len(quoted) - most} more" if len(quoted) > most else shown
+
+
+def days_since_1970(moments: pd.DatetimeIndex) -> Array:
+    """In UTC, if the moments have a zone."""
+    naive = moments if moments.tz is None else moments.tz_convert(None)
+    return (naive.to_numpy() - np.datetime64(0, "s")) / np.timedelta64(1, "D")
+
+
+def _measure(value: object) -> tuple[Kind, float]:
+    """The kind and the value of a cell from a typed source. Times of every kind count in days."""
+    match value:
+        case bool() | np.bool_():
+            return "text", np.nan
+        case np.timedelta64() | dt.timedelta():
+            return "duration", pd.Timedelta(value) / DAY
+        case int() | float() | Decimal() | np.number():
+            return "number", float(value)
+        case pd.Period():
+            return _measure(value.start_time)
+        case np.datetime64() | dt.date():
+            return "date", pd.Timestamp(value).timestamp() / SECONDS_IN_A_DAY
+        case dt.time():
+            return "time", _measure(dt.datetime.combine(dt.date(1970, 1, 1), value))[1] % 1
+    return "text", np.nan
+
+
+def label(value: object) -> str:
+    """A cell as text, in one Unicode form and without spare spaces. The number 4.0 is "4"."""
+    if isinstance(value, float | np.floating):
+        return f"{value:.15g}"
+    return unicodedata.normalize("NFC", " ".join(str(value).split()))
+
+
+@dataclass(frozen=True)
+class Cells:
+    """A column, as its distinct cells. Those that are missing, being empty or a word that says so, are left out.
+
+    Attributes
+    ----------
+    column : Series
+        As it came from the reader.
+    positions : array of int, (rows,)
+        Each row's place in `texts` followed by `typed`, or -1 if it is missing.
+    texts : list of str
+        The cells that are text.
+    typed : array of float
+        The cells that came as numbers or times.
+    typed_kinds : array of str
+        The kind of each of those.
+    """
+
+    column: pd.Series
+    positions: Array
+    texts: list[str]
+    typed: Array
+    typed_kinds: Array
+
+    @classmethod
+    def of(cls, column: pd.Series, missing: Sequence[str] = ()) -> Self:
+        """The cells of a column, where `missing` are the user's own words for no value."""
+        if column.dtype.kind in "iufMm":
+            return cls._of_one_type(column)
+        codes, uniques = pd.factorize(column)
+        absent = MISSING_MEASUREMENT | {label(word).casefold() for word in missing}
+        texts: dict[int, str] = {}
+        typed: dict[int, tuple[Kind, float]] = {}
+        for code, value in enumerate(uniques.tolist()):
+            if not isinstance(value, str) and (measured := _measure(value))[0] != "text":
+                typed[code] = measured
+            elif (text := label(value)).casefold() not in absent:
+                texts[code] = text
+        places = np.full(len(uniques) + 1, -1)
+        places[[*texts, *typed]] = np.arange(len(texts) + len(typed))
+        values = np.array([value for _, value in typed.values()], dtype=float)
+        kinds = np.array([kind for kind, _ in typed.values()], dtype=str)
+        return cls(column, places[codes], list(texts.values()), values, kinds)
+
+    @classmethod
+    def _of_one_type(cls, column: pd.Series) -> Self:
+        """Such cells need no reading, so finding the distinct ones would save nothing."""
+        if column.dtype.kind == "M":
+            kind = "date"
+            values = days_since_1970(pd.DatetimeIndex(column))
+        elif column.dtype.kind == "m":
+            kind = "duration"
+            values = pd.TimedeltaIndex(column).to_numpy() / np.timedelta64(1, "D")
+        else:
+            kind = "number"
+            values = column.to_numpy(float, na_value=np.nan)
+        known = ~np.isnan(values)
+        positions = np.where(known, np.cumsum(known) - 1, -1)
+        return cls(column, positions, [], values[known], np.broadcast_to(kind, known.sum()))
+
+    @property
+    def name(self) -> str:
+        """The column's name."""
+        return str(self.column.name)
+
+    @property
+    def sample(self) -> list[str]:
+        """A few of the distinct texts, from all parts of the column."""
+        return self.texts[:: len(self.texts) // SAMPLED_TEXTS + 1]
+
+    @cached_property
+    def counts(self) -> Array:
+        """The number of rows that have each distinct cell."""
+        return np.bincount(self.positions + 1, minlength=len(self.texts) + len(self.typed) + 1)[1:]
+
+    def by_row(self, values: Array) -> Array:
+        """Each row's value, given each distinct cell's."""
+        return np.append(values, np.nan)[self.positions]
+
+    def locate(self, position: int) -> str:
+        """Words that name the first row with this distinct cell, and what it holds."""
+        row = int(np.argmax(self.positions == position))
+        return f"row {self.column.index[row]} has {label(self.column.iloc[row])[:60]!r}"
+
+
+def categories(column: pd.Series, missing: Sequence[str] = ()) -> Array:
+    """Each row's category, which is "" where it is missing."""
+    codes, uniques = pd.factorize(column)
+    absent = MISSING | {label(word).casefold() for word in missing}
+    texts = ["" if text.casefold() in absent else text for text in map(label, uniques.tolist())]
+    return np.array([*texts, ""], dtype=object)[codes]
+
+
+def _is_a_code(text: str) -> bool:
+    """Whether letter case could be the point, as in the genotypes Aa and AaBb."""
+    short = sum(map(str.isalpha, text)) <= 2 and text.casefold() not in ("no", "y", "n", "m", "f", "t", "ok")
+    return short or bool(re.fullmatch(r"([A-Z][a-z]){2,}", text))
+
+
+def in_one_case(name: str, values: Array, notes: list[str]) -> Array:
+    """Categories that differ only in letter case take the commonest spelling, unless they look like codes."""
+    commonest: dict[str, str] = {}
+    changes = {}
+    for text in pd.Series(values, dtype=object).value_counts().index:
+        usual = commonest.setdefault(text.casefold(), text)
+        if usual != text:
+            changes[text] = usual
+    if not changes:
+        return values
+    for text, usual in changes.items():
+        if _is_a_code(text) or _is_a_code(usual):
+            notes.append(f"In {name!r}, kept {text!r} and {usual!r} apart. If they are one, spell them alike.")
+            return values
+    notes.append(f"In {name!r}, ignored letter case, as in {text!r} for {usual!r} (--categorical overrides).")
+    return np.array([changes.get(text, text) for text in values], dtype=object)

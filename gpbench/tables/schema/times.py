@@ -1,0 +1,243 @@
+"""Dates, times of day and durations as text, all counted in days.
+
+A date is split into words and numbers, which are read in the one order that suits the whole column. Nothing here
+depends on the locale or on today's date.
+"""
+
+import datetime as dt
+import re
+import unicodedata
+from collections.abc import Sequence
+from functools import lru_cache
+from typing import Literal
+
+import numpy as np
+import pandas as pd
+
+from gpbench.core.numerics.linalg import Array
+from gpbench.tables.schema.cells import SECONDS_IN_A_DAY, days_since_1970
+
+Order = Literal["dmy", "mdy", "ymd"]
+ORDERS: tuple[Order, ...] = ("dmy", "mdy", "ymd")
+FIRST_SHORT_YEAR = 1969
+LAST_SHORT_YEAR = 2039
+
+# English, German, French, Spanish, Italian, Portuguese and Dutch, without accents.
+MONTHS = (
+    "january januar janvier enero gennaio janeiro januari",
+    "february februar fevrier febrero febbraio fevereiro februari",
+    "march marz mrz mars marzo marco maart mrt",
+    "april avril abril aprile",
+    "may mai mayo maggio maio mei",
+    "june juni juin junio giugno junho",
+    "july juli juillet julio luglio julho",
+    "august aout agosto augustus",
+    "september septembre septiembre settembre setembro",
+    "october oktober octobre octubre ottobre outubro",
+    "november novembre noviembre novembro",
+    "december dezember decembre diciembre dicembre dezembro",
+)
+MONTH_NUMBERS = {
+    spelling: number
+    for number, names in enumerate(MONTHS, 1)
+    for name in names.split()
+    for spelling in (name, name[:3], name[:4])
+    if spelling != "jui"
+}
+WEEKDAYS = ("monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday")
+FILLERS = {"st", "nd", "rd", "th", "of", "de", *WEEKDAYS, *(day[:3] for day in WEEKDAYS)}
+MONTHS_IN = {"m": 1, "q": 3, "h": 6}  # as in 2019M03, 2019Q1 and 2019H2
+ZONES = {
+    "Z": 0, "UTC": 0, "GMT": 0, "WET": 0, "WEST": 1, "BST": 1, "CET": 1, "CEST": 2, "EET": 2, "EEST": 3, "MSK": 3,
+    "IST": 5.5, "JST": 9, "KST": 9, "AEST": 10, "AEDT": 11, "NZST": 12, "NZDT": 13,
+    "EST": -5, "EDT": -4, "CST": -6, "CDT": -5, "MST": -7, "MDT": -6, "PST": -8, "PDT": -7,
+}  # fmt: skip
+SECONDS_IN = {"d": SECONDS_IN_A_DAY, "h": 3600, "m": 60, "s": 1}
+
+CLOCK = re.compile(
+    r"""(?P<hours>\d{1,6})
+    (?:(?P<separator>:|\.(?=\d\d\.\d\d))(?P<minutes>[0-5]\d)
+       (?:(?P=separator)(?P<seconds>[0-5]\d))?(?P<fraction>[.,]\d+)?
+       |(?=\ ?[AaPp]))
+    (?:\ ?(?P<half>[AaPp])\.?[Mm]\.?)?
+    \ ?(?P<zone>Z|[A-Z]{3,4})?
+    (?:(?P<sign>[-+])(?P<zone_hours>[01]?\d)(?::?(?P<zone_minutes>[0-5]\d))?)?""",
+    re.VERBOSE | re.ASCII,
+)
+DATE_THEN_CLOCK = re.compile(r"(.{6,}?)(?:T|,? |,? at )(\d\d?(?::\d\d|\.\d\d\.\d\d| ?[AaPp]\.?[Mm]).*)", re.ASCII)
+DAYS_THEN_CLOCK = re.compile(r"(-?\d{1,9}) days?,? \+?(.+)", re.ASCII)
+DURATION_PART = re.compile(r"(\d{1,9}(?:\.\d+)?) ?(d(?:ays?)?|h(?:ours?|rs?)?|m(?:in(?:ute)?s?)?|s(?:ec(?:ond)?s?)?) ?")
+ISO = re.compile(r"\d{4}-\d\d-\d\d([ T]\d\d:\d\d(:\d\d(\.\d{1,6})?)?(Z|[-+]\d\d:\d\d)?)?")
+DIGITS_AS_ZEROS = str.maketrans("123456789", "0" * 9)
+
+
+class NoCentury(ValueError):
+    """A two-digit year that could as well be in either century."""
+
+
+def _year(digits: str) -> int:
+    if len(digits) == 4 and digits >= "1000":
+        return int(digits)
+    if len(digits) != 2:
+        raise ValueError(digits)
+    year = FIRST_SHORT_YEAR + (int(digits) - FIRST_SHORT_YEAR) % 100
+    if year > LAST_SHORT_YEAR:
+        raise NoCentury(digits)
+    return year
+
+
+def _tokens(text: str) -> tuple[str, list[str]]:
+    """The date's shape and its parts. In the shape, Y is four digits, n is one or two, and N is a month's name."""
+    plain = re.sub("[\u0300-\u036f]", "", unicodedata.normalize("NFD", text.lower()))
+    if not re.fullmatch(r"[a-z0-9][-a-z0-9/., ']*", plain):
+        return "", []
+    shape = ""
+    parts = []
+    for token in re.findall(r"[a-z]+|[0-9]+", plain):
+        if token in MONTH_NUMBERS:
+            shape += "N"
+            parts.append(str(MONTH_NUMBERS[token]))
+        elif token.isdigit():
+            shape += {1: "n", 2: "n", 4: "Y", 8: "8"}.get(len(token), "?")
+            parts.append(token)
+        elif token not in FILLERS:
+            shape += token if token in (*MONTHS_IN, "w") else "?"
+    return shape, parts
+
+
+def _date(text: str, order: Order) -> dt.date:
+    """The day, or the first day of the period, that the text names. It raises ValueError if there is none."""
+    shape, parts = _tokens(text)
+    if shape.strip("nY") == "" and not re.fullmatch(r"\d+([-/])\d+|\d+([-/]|\. ?)\d+\2\d+\.?", text):
+        raise ValueError(text)
+    match shape, parts:
+        case "8", [digits] if digits == text:
+            return dt.date(_year(digits[:4]), int(digits[4:6]), int(digits[6:]))
+        case "Ywn", [year, week]:
+            return dt.date.fromisocalendar(_year(year), int(week), 1)
+        case ("Ymn" | "Yqn" | "Yhn", [year, period]) | ("qnY" | "nqY" | "hnY" | "qnn" | "nqn", [period, year]):
+            months = MONTHS_IN[shape.strip("Yn")]
+            return dt.date(_year(year), months * (int(period) - 1) + 1, 1)
+        case ("Yn" | "YN" | "nN", [year, month]) | ("nY" | "NY" | "Nn", [month, year]):
+            return dt.date(_year(year), int(month), 1)
+        case "Ynn" | "YNn", _:
+            order = "ymd"
+        case "NnY" | "Nnn", _:
+            order = "mdy"
+        case "nNY" | "nNn", _:
+            order = "ymd" if order == "ymd" and shape == "nNn" else "dmy"
+        case "nnY" | "nnn", _:
+            pass
+        case _:
+            raise ValueError(text)
+    named = dict(zip(order, parts))
+    if len(named["d"]) > 2:
+        raise ValueError(text)
+    dt.date(2000, int(named["m"]), int(named["d"]))  # so that only real dates are said to lack a century
+    return dt.date(_year(named["y"]), int(named["m"]), int(named["d"]))
+
+
+@lru_cache(maxsize=2**16)
+def _day(text: str, order: Order) -> float:
+    try:
+        return (_date(text, order) - dt.date(1970, 1, 1)).days
+    except NoCentury:
+        return np.inf
+    except ValueError:
+        return np.nan
+
+
+@lru_cache(maxsize=2**17)
+def _clock(text: str, minutes_first: bool = False) -> float:
+    """The days that a clock's reading spells, in UTC if it has a zone. With `minutes_first`, 45:30 has no hours."""
+    parts = CLOCK.fullmatch(text)
+    if not parts or not (parts["minutes"] or parts["half"]) or (parts["zone"] or "Z") not in ZONES:
+        return np.nan
+    hours = int(parts["hours"])
+    if parts["half"]:
+        if hours > 12:
+            return np.nan
+        hours %= 12
+        if parts["half"] in "Pp":
+            hours += 12
+    seconds = 3600.0 * hours + 60 * int(parts["minutes"] or 0) + int(parts["seconds"] or 0)
+    if not parts["seconds"] and (minutes_first or parts["fraction"]):
+        seconds /= 60
+    if parts["fraction"]:
+        seconds += float("." + parts["fraction"][1:])
+    seconds -= 3600 * ZONES[parts["zone"] or "Z"]
+    if parts["sign"]:
+        offset = 3600 * int(parts["zone_hours"]) + 60 * int(parts["zone_minutes"] or 0)
+        seconds -= offset if parts["sign"] == "+" else -offset
+    return seconds / SECONDS_IN_A_DAY
+
+
+def date(text: str, order: Order) -> float:
+    """Days since 1970. It is NaN for what isn't a date, and infinite for a date whose century is unclear."""
+    if len(text) > 60:
+        return np.nan
+    if parts := DATE_THEN_CLOCK.fullmatch(text):
+        return _day(parts[1], order) + _clock(parts[2]) if int(parts[2][:2].strip(":. AaPp")) <= 24 else np.nan
+    return _day(text, order)
+
+
+def dates(texts: Sequence[str], order: Order) -> Array:
+    """Each text's `date`. Those in ISO 8601, the usual form of long tables, are read all at once."""
+    values = np.full(len(texts), np.nan)
+    shapes = set("\n".join(texts).translate(DIGITS_AS_ZEROS).split("\n"))
+    if all(ISO.fullmatch(shape) for shape in shapes) and len({shape[-1:] + shape[-6:-5] for shape in shapes}) == 1:
+        values = days_since_1970(pd.to_datetime(list(texts), format="ISO8601", utc=True, errors="coerce"))
+    for position in np.flatnonzero(np.isnan(values)):
+        values[position] = date(texts[position], order)
+    return values
+
+
+def looks_like_a_date(text: str) -> bool:
+    """Whether some order reads the text, whatever its zone. Digits alone, and versions such as 1.2.10, don't count."""
+    if parts := DATE_THEN_CLOCK.fullmatch(text):
+        text = parts[1]
+    if text.isdigit() or (re.fullmatch(r"\d+\.\d+\.\d\d", text) and len(text) < 8):
+        return False
+    return any(not np.isnan(date(text, order)) for order in ORDERS)
+
+
+def are_not_dates(texts: Sequence[str]) -> bool:
+    """Whether the column shows that its Jan-19 is a day with no year, or its 2011-12 a season of two years."""
+    tokens = [_tokens(text) for text in texts]
+    shapes = {shape for shape, _ in tokens}
+    if shapes <= {"Nn", "nN"}:
+        numbers = {parts[shape.index("n")] for shape, parts in tokens}
+        from_the_first = min(map(len, numbers)) == 1 or (min(numbers) == "01" and max(numbers) >= "28")
+        return from_the_first and max(map(int, numbers)) <= 31
+    return shapes == {"Yn"} and all((int(year) + 1) % 100 == int(end) for _, (year, end) in tokens)
+
+
+def elapsed(text: str, minutes_first: bool = False) -> float:
+    """The days in a time of day or a duration, such as 5:31 PM, 26:00:00, 1 day 02:00:00, 1h 30m or PT90M; or NaN."""
+    if parts := DAYS_THEN_CLOCK.fullmatch(text):
+        return int(parts[1]) + elapsed(parts[2])
+    sign = -1 if text.startswith("-") else 1
+    text = text.removeprefix("-")
+    if clock := CLOCK.fullmatch(text):
+        if clock["sign"] == "-" and not (clock["seconds"] or clock["zone"]):
+            return np.nan  # 09:00-12:00 is a range
+        days = _clock(text, minutes_first)
+        return sign * (days % 1 if clock["zone"] or clock["sign"] else days)
+    if re.fullmatch(r"P(\d+D)?T[0-9.HMS]+", text):
+        text = text[1:].replace("T", "").lower()
+    pieces = DURATION_PART.findall(text)
+    if not pieces or DURATION_PART.sub("", text):
+        return np.nan
+    return sign * sum(float(count) * SECONDS_IN[unit[0]] for count, unit in pieces) / SECONDS_IN_A_DAY
+
+
+def has_minutes_first(texts: Sequence[str]) -> bool:
+    """Whether readings with two parts are minutes and seconds, as in race times of 58:10 and 1:02:03."""
+    clocks = [clock for text in texts if (clock := CLOCK.fullmatch(text)) and not clock["half"]]
+    if any(clock["fraction"] and not clock["seconds"] for clock in clocks):
+        return True
+    short = [int(clock["hours"]) for clock in clocks if not clock["seconds"]]
+    long = [int(clock["hours"]) for clock in clocks if clock["seconds"]]
+    if not short or not long:
+        return False
+    return max(long) < 24 <= max(short) < 60 or (min(long) == 1 and max(long) < min(short))
