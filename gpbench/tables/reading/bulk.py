@@ -11,6 +11,7 @@ from gpbench.tables.reading.names import key
 from gpbench.tables.reading.rows import Sieve
 
 MISSING = ["", "NA", "N/A", "NaN", "nan", "null", "?"]
+STRETCH_BYTES = 2**17
 WHOLE = r"-?(0|[1-9]\d{0,14})"  # a leading zero or more digits would make it a code
 FRACTIONS = {mark: re.compile(rf"{WHOLE}(\{mark}\d+)?([eE][-+]?\d+)?") for mark in ".,"}
 THOUSANDS = re.compile(r"-?[1-9]\d{0,2}[.,]\d{3}")
@@ -43,28 +44,27 @@ class BulkParser:
         self._plain = FRACTIONS[self.decimal] if self.decimal else re.compile(WHOLE)
         self.numbers = [position for position, texts in columns.items() if all(map(self._plain.fullmatch, texts))]
 
-    def parse(self, lines: list[str], first: int) -> pd.DataFrame | None:
-        """The block in these lines, or None unless each is one row of data."""
-        text = "".join(lines)
-        if "\0" in text or any(marker in text and f"\n{marker}" in f"\n{text}" for marker in ("#", "%", "//")):
+    def parse(self, lines: bytes, first: int) -> pd.DataFrame | None:
+        """The block in these lines of UTF-8, or None unless each is one row of data."""
+        has_comments = any(marker in lines and b"\n" + marker in b"\n" + lines for marker in (b"#", b"%", b"/"))
+        if has_comments or b"\0" in lines or not lines.endswith(b"\n"):
             return None
-        block = self._read(text, self.numbers)
-        if block is None or len(block) != len(lines) or not self._is_regular(block):
+        block = self._read(lines, self.numbers)
+        if block is None or not self._is_regular(block) or (b'"' in lines and len(block) != lines.count(b"\n")):
             return None
-        doubtful = [position for position in self.numbers if not self._is_faithful(block[position], text)]
-        if doubtful:
-            block = self._read(text, [position for position in self.numbers if position not in doubtful])
+        if doubtful := self._doubtful(block, lines):
+            block = self._read(lines, [position for position in self.numbers if position not in doubtful])
         if block is None:
             return None
         block = block.iloc[:, : len(self._names)]
         block.columns = self._names
-        block.index = pd.RangeIndex(first, first + len(lines))
+        block.index = pd.RangeIndex(first, first + len(block))
         return self.with_numbers(block)
 
-    def _read(self, text: str, numbers: list[int]) -> pd.DataFrame | None:
+    def _read(self, lines: bytes, numbers: list[int]) -> pd.DataFrame | None:
         try:
             return pd.read_csv(
-                io.BytesIO(text.encode()),
+                io.BytesIO(lines),
                 sep=r"\s+" if self.separator == " " else self.separator,
                 header=None,
                 dtype={position: object for position in range(len(self._names)) if position not in numbers},
@@ -91,23 +91,24 @@ class BulkParser:
                 return True
         return False
 
-    def _is_faithful(self, column: pd.Series, text: str) -> bool:
-        """Whether a converted column has lost nothing that the schema needs."""
-        if column.dtype.kind not in "if":
-            return False
-        values = column.dropna().to_numpy()
-        if not np.isfinite(values).all():
-            return False
-        if (values != np.round(values)).any():
-            return bool(self.decimal)
-        if np.abs(values).max(initial=0) >= 1e15:
-            return False
-        # Whole numbers could have been codes such as 007, or thousands such as 120.000.
-        if not self.decimal and column.dtype.kind == "f" and re.search(r"\.000\b", text):
-            return False
-        starts = [start for start in (self.separator, "\n", '"') if start in text]
-        ending = re.escape(self.separator)
-        return not any(re.search(rf'{re.escape(start)}0\d+[{ending}"\r\n]', f"\n{text}") for start in starts)
+    def _doubtful(self, block: pd.DataFrame, lines: bytes) -> list[int]:
+        """The columns whose conversion may have lost something that the schema needs."""
+        doubtful = []
+        whole = []
+        for position in self.numbers:
+            values = block[position].to_numpy()
+            if values.dtype.kind not in "if" or np.isinf(values).any():
+                doubtful.append(position)
+            elif values.dtype.kind == "f" and (np.floor(values) < values).any():
+                if not self.decimal:
+                    doubtful.append(position)
+            elif (np.abs(values) >= 1e15).any() or (values.dtype.kind == "f" and not self.decimal and b".000" in lines):
+                doubtful.append(position)
+            else:
+                whole.append(position)
+        if whole and _has_leading_zeros(lines, self.separator):
+            return doubtful + whole
+        return doubtful
 
     def with_numbers(self, block: pd.DataFrame) -> pd.DataFrame:
         """The block with those columns converted that are still text, if each of their cells is a plain number."""
@@ -126,6 +127,20 @@ def _proves(mark: str, texts: list[str]) -> bool:
     """Whether a column is plain numbers, of which one can't be using the mark for thousands."""
     is_plain = all(map(FRACTIONS[mark].fullmatch, texts))
     return is_plain and any(mark in text and not THOUSANDS.fullmatch(text) for text in texts)
+
+
+def _has_leading_zeros(lines: bytes, separator: str) -> bool:
+    """Whether any cell is digits that start with a zero, as a code such as 007 is."""
+    code = re.compile(rb"(^|[\s\"%b])0\d+[\s\"%b]" % (separator.encode(), separator.encode()))
+    text = np.frombuffer(lines, dtype=np.uint8)
+    # The pattern is slow, so it sees only the stretches in which some cell starts with a zero and a digit.
+    for start in range(0, len(text), STRETCH_BYTES):
+        stretch = text[start : start + STRETCH_BYTES + 2]
+        is_edge = (stretch[:-2] <= ord('"')) | (stretch[:-2] == ord(separator))
+        is_suspect = is_edge & (stretch[1:-1] == ord("0")) & (stretch[2:] >= ord("0")) & (stretch[2:] <= ord("9"))
+        if is_suspect.any() and code.search(lines, start, start + STRETCH_BYTES + 100):
+            return True
+    return code.match(lines) is not None
 
 
 def _is_empty(column: pd.Series) -> np.ndarray:

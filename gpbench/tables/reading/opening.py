@@ -114,7 +114,7 @@ def _read_file(path: Path, request: Request) -> RawTable:
             table = read_workbook(file, name, request)
         else:
             _check_options(request.layout, name, "--no-header", "--encoding")
-            table = read_text(file, name, request)
+            table = read_text(file, name, request, files)
         weakref.finalize(table.blocks, files.pop_all().close)
     return table
 

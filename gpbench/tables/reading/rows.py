@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from itertools import islice
 
 import pandas as pd
 
@@ -90,6 +91,11 @@ class Sieve:
         rows = [row for row in written if row.number >= self.start and not body.is_remark(row)]
         width = body.usual if body.aligned else max((len(row.texts) for row in rows), default=body.extent)
         return [str(position) for position in range(1, width + 1)]
+
+    def blocks(self, rows: Iterator[Row]) -> Iterator[pd.DataFrame]:
+        """The data among all these rows, a block at a time."""
+        while part := list(islice(rows, limits.BLOCK_ROWS)):
+            yield self.block(part)
 
     def block(self, rows: Iterable[Row]) -> pd.DataFrame:
         """The data among these rows, with "" in empty cells."""

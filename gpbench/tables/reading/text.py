@@ -1,82 +1,86 @@
-"""Text files: their encoding, their separator, and their rows."""
+"""Text files: their separator and their rows."""
 
 import codecs
 import csv
 import io
 import re
+import statistics
 from collections.abc import Iterable, Iterator
-from functools import partial
+from contextlib import ExitStack
 from itertools import chain, islice
-from operator import length_hint
-from typing import IO
+from typing import IO, Self
 
-import charset_normalizer
 import pandas as pd
 
 from gpbench.errors import InputError
 from gpbench.tables.reading import limits
 from gpbench.tables.reading.bulk import BulkParser
+from gpbench.tables.reading.encodings import as_utf8, misencoded
 from gpbench.tables.reading.raw import RawTable
 from gpbench.tables.reading.rows import Request, Sieve
 from gpbench.tables.reading.shape import Body, Look, Row, find_header
 
-ENCODINGS = ["utf_8", "utf_16", "cp1252"]
 SEPARATORS = "\t;|, "  # the rarer a mark is inside cells, the earlier it comes
-CHUNK_BYTES = 2**16
 LONGEST_LINE = 10**6
 SAMPLE_LINES = 200
 COMMENT = re.compile(r"\s*(#+|%+(?=\s)|//)")
 
 
-def read_text(file: IO[bytes], name: str, request: Request) -> RawTable:
+def read_text(file: IO[bytes], name: str, request: Request, files: ExitStack) -> RawTable:
     """The table in a text file, which is read as its blocks are asked for."""
     notes: list[str] = []
-    encoding = request.layout.encoding or _encoding(file, name, notes)
-    lines = _lines(file, name, encoding)
+    file = as_utf8(file, name, request.layout.encoding, notes, files)
+    lines = _Lines(file, name)
     head = _head(lines)
     _check_is_a_table("".join(head), name)
     separator = _separator(head, request)
     sample = _sample(head, separator)
     sieve = Sieve(sample, Body(sample, aligned=separator == " "), request, notes)
 
-    # Only a long file is worth the bulk parser, so a short one stays wholly as it was written.
-    head += islice(lines, limits.BLOCK_ROWS)
-    is_long = len(head) > limits.BLOCK_ROWS + SAMPLE_LINES // 2
-    bulk = BulkParser(sieve, separator, request.as_text if is_long else True)
-    blocks = _blocks(chain(head, lines), sample[-1].number, sieve, bulk)
+    lines.rewind()
+    for _ in islice(_rows(lines, separator, 1, strict=False), sieve.start - 1):
+        pass  # prose above the data needn't pair its quotation marks
+    line_bytes = statistics.median_high(map(len, head[-SAMPLE_LINES:]))
+    if lines.bytes_left() <= limits.BLOCK_ROWS * line_bytes:
+        rows = _rows(lines, separator, sieve.start)
+        return RawTable(sieve.finished(sieve.blocks(rows)), separator, notes, ids=sieve.ids)
+    bulk = BulkParser(sieve, separator, request.as_text)
+    # A table that is read whole gains nothing from small blocks.
+    most_rows = limits.BLOCK_ROWS * (10 if request.limited else 1)
+    blocks = _bulk_blocks(lines, sieve, bulk, limits.BLOCK_ROWS * line_bytes // 40 + 1, most_rows * line_bytes)
     return RawTable(sieve.finished(blocks), separator, notes, ids=sieve.ids, decimal=bulk.decimal)
 
 
-def _encoding(file: IO[bytes], name: str, notes: list[str]) -> str:
-    """Judged on the first stretch that isn't ASCII, however far down it is."""
-    chunks = iter(lambda: file.read(CHUNK_BYTES) + file.readline(CHUNK_BYTES), b"")
-    telling = next((chunk for chunk in chunks if not chunk.isascii()), b"")
-    file.seek(0)
-    if telling.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-        telling = telling[:2]  # the chunk may end inside a character
-    # Tables look like noise to a judge of prose, so none is rejected for that, and the strictest that fits is taken.
-    matches = charset_normalizer.from_bytes(
-        telling, cp_isolation=ENCODINGS, threshold=float("inf"), preemptive_behaviour=False
-    )
-    fitting = [encoding for encoding in ENCODINGS for match in matches if encoding in match.could_be_from_charset]
-    if not fitting:
-        raise InputError(f"{name} is not text in UTF-8, UTF-16 or Windows-1252. Name its encoding with --encoding.")
-    if fitting[0] == "cp1252":
-        notes.append("The file isn't UTF-8, so it was read as Windows-1252 (--encoding overrides).")
-    return fitting[0]
+class _Lines:
+    """An iterator over a UTF-8 file's lines, which leaves the file at the start of the next."""
 
+    def __init__(self, file: IO[bytes], name: str) -> None:
+        self.file = file
+        self._name = name
+        self._size = file.seek(0, io.SEEK_END)
+        self.rewind()
 
-def _lines(file: IO[bytes], name: str, encoding: str) -> Iterator[str]:
-    try:
-        text = io.TextIOWrapper(file, encoding, newline="")
-    except LookupError:
-        raise InputError(f"Unknown encoding {encoding!r}. Try one such as utf-8, cp1250 or shift_jis.") from None
-    try:
-        with text:
-            yield text.readline(LONGEST_LINE).removeprefix("\ufeff")
-            yield from iter(partial(text.readline, LONGEST_LINE), "")
-    except UnicodeError:
-        raise InputError(f"{name} is not all {encoding} text. Name its encoding with --encoding.") from None
+    def rewind(self) -> None:
+        self.file.seek(0)
+        if self.file.read(len(codecs.BOM_UTF8)) != codecs.BOM_UTF8:
+            self.file.seek(0)
+
+    def bytes_left(self) -> int:
+        return self._size - self.file.tell()
+
+    def __iter__(self) -> Self:
+        return self
+
+    def __next__(self) -> str:
+        line = self.file.readline(LONGEST_LINE)
+        if not line:
+            raise StopIteration
+        if len(line) == LONGEST_LINE:
+            raise InputError(f"{self._name} has a line of over {LONGEST_LINE:,} bytes, the limit.")
+        try:
+            return line.decode()
+        except UnicodeDecodeError:
+            raise misencoded(self._name, "utf-8") from None
 
 
 def _head(lines: Iterator[str]) -> list[str]:
@@ -170,8 +174,8 @@ def _separator(head: list[str], request: Request) -> str:
     def numbers(separator: str) -> int:
         return bodies[separator].looks.count(Look.NUMBER)
 
-    def words(separator: str) -> int:
-        return bodies[separator].looks.count(Look.TEXT)
+    def others(separator: str) -> int:
+        return len(bodies[separator].looks) - numbers(separator)
 
     tied = [separator for separator in found if found[separator] == max(found.values())]
     marks = [separator for separator in tied if separator != " "]
@@ -181,7 +185,7 @@ def _separator(head: list[str], request: Request) -> str:
     best = max((mark for mark in marks if 2 * split_rows[mark] >= most_split), key=numbers)
     if " " not in tied or bodies[" "].usual == 1:
         return best
-    is_tidier = (numbers(" "), -words(" ")) > (numbers(best), -words(best))
+    is_tidier = (numbers(" "), -others(" ")) > (numbers(best), -others(best))
     is_a_grid_of_numbers = is_tidier and 2 * numbers(" ") > bodies[" "].usual
     nothing_else_splits = bodies[best].usual == 1 and not numbers(best) and numbers(" ") > 0
     return " " if is_a_grid_of_numbers or nothing_else_splits else best
@@ -191,34 +195,30 @@ def _is_quoted(line: str, separator: str) -> bool:
     return re.match(rf'"[^"]*"{re.escape(separator)}', line) is not None
 
 
-def _blocks(lines: Iterator[str], sampled: int, sieve: Sieve, bulk: BulkParser) -> Iterator[pd.DataFrame]:
-    """Regular stretches go to the bulk parser. The top, the end and anything odd are read a row at a time."""
-    separator = bulk.separator
-    # Prose above the header needn't pair its quotation marks.
-    number = 1 + sum(1 for _ in islice(_rows(lines, separator, 1, strict=False), sieve.start - 1))
-    size = min(limits.BLOCK_ROWS, sampled) if bulk.numbers else limits.BLOCK_ROWS
-    part = list(islice(lines, size))
-    while part:
-        following = list(islice(lines, limits.BLOCK_ROWS))
-        block = bulk.parse(part, number) if following and number > sieve.start and not sieve.is_waiting else None
-        if block is None:
-            rest = iter(following)
-            rows = _rows_starting_in(part, chain(rest, lines), separator, number)
+def _bulk_blocks(lines: _Lines, sieve: Sieve, bulk: BulkParser, least: int, most: int) -> Iterator[pd.DataFrame]:
+    """Blocks of `least` to `most` bytes. They shrink around anything odd, which is then read a row at a time.
+
+    So is the end of the file, where the footnotes are.
+    """
+    number = sieve.start
+    size = most
+    while left := lines.bytes_left():
+        size = min(size, left - least)
+        if size >= least and not sieve.is_waiting:
+            start = lines.file.tell()
+            block = bulk.parse(lines.file.read(size) + lines.file.readline(LONGEST_LINE), number)
+            if block is None:
+                lines.file.seek(start)
+                size //= 4
+                continue
+            number += len(block)
+        else:
+            rows = []
+            for row in _rows(lines, bulk.separator, number):
+                rows.append(row)
+                if left - lines.bytes_left() >= least:
+                    break
             block = bulk.with_numbers(sieve.block(rows))
             number += len(rows)
-            following = list(rest) or list(islice(lines, limits.BLOCK_ROWS))
-        else:
-            number += len(part)
+        size = min(max(2 * size, least), most)
         yield block
-        part = following
-
-
-def _rows_starting_in(part: list[str], later: Iterator[str], separator: str, first: int) -> list[Row]:
-    """The rows that start in `part`. The last may take some of the later lines."""
-    own = iter(part)
-    rows = []
-    for row in _rows(chain(own, later), separator, first):
-        rows.append(row)
-        if not length_hint(own):
-            break
-    return rows

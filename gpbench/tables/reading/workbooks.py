@@ -3,7 +3,6 @@
 import re
 import zipfile
 from collections.abc import Iterator
-from itertools import islice
 from typing import IO
 from xml.etree import ElementTree
 
@@ -88,9 +87,7 @@ def _sample(sheet: CalamineSheet) -> list[Row]:
 
 
 def _blocks(sheet: CalamineSheet, sieve: Sieve) -> Iterator[pd.DataFrame]:
-    rows = _rows(sheet)
-    while part := list(islice(rows, limits.BLOCK_ROWS)):
-        block = sieve.block(part)
+    for block in sieve.blocks(_rows(sheet)):
         yield block.mask(block == "").infer_objects()
 
 

@@ -159,7 +159,7 @@ def test_rows_are_numbered_as_in_a_spreadsheet():
 @pytest.mark.parametrize("block_rows", [1, 100])
 def test_blank_rows_can_be_kept_in_line(block_rows, monkeypatch):
     monkeypatch.setattr(limits, "BLOCK_ROWS", block_rows)
-    table = opened("city,price\na,1\n,\n\nLe Mans,\nb,2\n,\n\nSource: none\n\n", keep_blank_rows=True)
+    table = opened("city,price\na,1\n,\n\nLe Mans,\nb,2\n,\n\nSource: none\n\n", keep_blank_rows=True, as_text=True)
     assert cells(table)[1:] == [["a", "1"], ["", ""], ["", ""], ["Le Mans", ""], ["b", "2"], ["", ""]]
 
 
@@ -272,7 +272,7 @@ def test_blocks_stream_in_flat_memory(monkeypatch):
     for count in (3000, 30_000):
         Path("t.csv").write_text(joined([NAMES, *long_rows(count)]), encoding="utf-8")
         tracemalloc.start()
-        assert sum(map(len, open_table("t.csv", Layout(), as_text=True).blocks)) == count
+        assert sum(map(len, open_table("t.csv", Layout(), limited=False).blocks)) == count
         peaks.append(tracemalloc.get_traced_memory()[1])
         tracemalloc.stop()
     assert peaks[1] < 1.3 * peaks[0]

@@ -83,7 +83,7 @@ def test_a_sheet_can_lack_a_header():
 
 def test_a_formula_without_a_result_is_named():
     save_workbook({"Data": [*ROWS, ["Bern", 2, "=B8*2"]]})
-    with pytest.raises(InputError, match="formulas .* cell C8"):
+    with pytest.raises(InputError, match=r"formulas .* cell C8"):
         read("t.xlsx")
 
 
