@@ -3,7 +3,7 @@
 import io
 import warnings
 from contextlib import AbstractContextManager
-from typing import TYPE_CHECKING, Literal
+from typing import Literal
 
 import matplotlib.style
 import numpy as np
@@ -17,9 +17,6 @@ from numpy.typing import ArrayLike, NDArray
 
 from gpbench import fonts
 from gpbench.core.numerics.linalg import Array
-
-if TYPE_CHECKING:
-    from matplotlib.typing import RcKeyType
 
 Panels = NDArray[np.object_]  # of Axes
 Sharing = bool | Literal["row", "col"]
@@ -49,7 +46,7 @@ NAMES = {
     "deep": "Deep GP",
     "implicit": "Implicit process",
 }
-STYLE: "dict[RcKeyType, object]" = {
+STYLE: dict[str, object] = {
     "axes.prop_cycle": cycler(color=COLOURS, linestyle=DASHES),
     "axes.spines.top": False,
     "axes.spines.right": False,

@@ -45,10 +45,10 @@ def _as_talk(stream: TextIO) -> TextIO:
 
 def outlast_closed_pipes() -> None:
     """Let nothing that is printed stop the work. Streams that a caller has redirected are left as they are."""
-    if sys.stdout and sys.stdout is sys.__stdout__:
-        sys.stdout = _as_talk(sys.stdout)
-    if sys.stderr and sys.stderr is sys.__stderr__:
-        sys.stderr = _as_talk(sys.stderr)
+    if sys.__stdout__ and sys.stdout is sys.__stdout__:
+        sys.stdout = _as_talk(sys.__stdout__)
+    if sys.__stderr__ and sys.stderr is sys.__stderr__:
+        sys.stderr = _as_talk(sys.__stderr__)
 
 
 class _Ended(BaseException):

@@ -133,9 +133,7 @@ class Column:
 
 def _finite(name: str, values: Array) -> Array:
     if np.any(np.abs(values) > LARGEST_VALUE):
-        raise InputError(
-            f"Column {name!r} holds infinity, or values beyond {LARGEST_VALUE:g}. Rescale it."
-        )
+        raise InputError(f"Column {name!r} holds infinity, or values beyond {LARGEST_VALUE:g}. Rescale it.")
     return values
 
 

@@ -8,7 +8,7 @@ import json
 import os
 import re
 import shutil
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -84,11 +84,17 @@ def prepare(out: Path) -> None:
         raise InputError(f"Cannot write to {out} ({error.strerror}). Choose another --out.") from error
 
 
-def _written(folder: Path) -> JsonObject:
-    """The digest of each file that gpbench wrote here, by name. Empty if the folder has no manifest of gpbench's."""
+def _written(folder: Path, expected: Iterable[str] = ()) -> JsonObject:
+    """The digest of each file that gpbench wrote here, by name. Empty if the folder holds no run.
+
+    If only its metrics show that it does, the `expected` names count as the run's, with no digest to vouch for them.
+    """
     match _read_json(folder / MANIFEST):
         case {"versions": {"gpbench": str()}, "files": dict(listed)}:
             return listed | {MANIFEST: _digest(folder / MANIFEST)}
+    match _read_json(folder / "metrics.json"):
+        case {"schema": int(), "experiment": folder.parent.name, "parameters": dict()}:
+            return dict.fromkeys([MANIFEST, *expected])
     return {}
 
 
@@ -109,15 +115,15 @@ def check_replaceable(folder: Path, force: bool) -> None:
         )
 
 
-def taken(folder: Path, names: Iterable[str]) -> list[str]:
+def taken(folder: Path, names: Collection[str]) -> list[str]:
     """Those of the names that belong to the user's own files in a run's folder."""
-    written = _written(folder)
+    written = _written(folder, names)
     return [name for name in names if name not in written and os.path.lexists(folder / name)]
 
 
-def _copy_users_files(folder: Path, destination: Path, replaced: Iterable[str]) -> None:
+def _copy_users_files(folder: Path, destination: Path, replaced: Collection[str]) -> None:
     """Copy what the user added to a run's folder, and under a new name each of its files that has been edited."""
-    written = _written(folder)
+    written = _written(folder, replaced)
 
     def skipped(directory: str, names: list[str]) -> set[str]:
         if directory != str(folder):
@@ -179,7 +185,7 @@ def read(folder: Path) -> Stored:
     match stored.manifest:
         case {"command": str(), "about": str(), "files": dict()} if schema == SCHEMA and stored.holds("metrics.json"):
             return stored
-    raise InputError(f"{folder} is damaged, or isn't a gpbench result. Run it again with --force, or move it.")
+    raise InputError(f"{folder} is damaged, or isn't a gpbench result. Run it again, or move it.")
 
 
 def folders(out: Path) -> list[Path]:

@@ -7,10 +7,11 @@ import sys
 import time
 from pathlib import Path
 
+import joblib
 import pytest
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
-needs_two_cores = pytest.mark.skipif((os.cpu_count() or 1) < 2, reason="one core starts no workers")
+needs_two_cores = pytest.mark.skipif(joblib.cpu_count() < 2, reason="one core starts no workers")
 
 GPBENCH = [sys.executable, "-B", "-m", "gpbench"]
 METHODS = """

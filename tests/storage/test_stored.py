@@ -198,7 +198,7 @@ main(sys.argv[1:])
     [
         (["fit", "snelson", "--model", "kept"], "kept"),
         (["predict", TABLE_MODEL, FIRST / "rows.csv", "--output", "kept"], "kept"),
-        (["report"], "results/report.html"),
+        (["report", "--force"], "results/report.html"),
     ],
 )
 def test_a_kill_during_a_write_keeps_the_old_file(tmp_path, arguments, name):

@@ -146,9 +146,13 @@ def square_root(covariance: Array, tolerance: float = 1e-12) -> Array:
     return np.tril(chol)[np.argsort(pivots), :rank]
 
 
+def _gigabytes(size: float) -> str:
+    return f"{size / 1e9:,.1f}".removesuffix(".0")
+
+
 def require_memory(rows: int, matrices: int, cure: str) -> None:
     """Refuse at once work whose rows × rows matrices can't fit in the machine's or the container's memory."""
     available = memory.limit()
     needed = 8 * matrices * rows**2
     if needed > 0.8 * available:
-        raise InputError(f"{rows:,} rows need {needed / 1e9:,.1f} GB, and there are {available / 1e9:.1f}. {cure}")
+        raise InputError(f"{rows:,} rows need {_gigabytes(needed)} GB, and there are {_gigabytes(available)}. {cure}")

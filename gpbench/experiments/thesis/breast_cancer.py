@@ -52,6 +52,11 @@ class Prediction(NamedTuple):
         """Accuracy, AUC and log loss against the labels y."""
         return scores.classification(y, np.column_stack([1 - self.probability, self.probability]), self.malignant)
 
+    def roc(self, y: Array) -> dict[str, Array]:
+        """The corners of the ROC curve against the labels y."""
+        false_rate, true_rate, _ = roc_curve(y, self.probability)
+        return {"false_positive_rate": false_rate, "true_positive_rate": true_rate}
+
 
 def run(settings: Settings, workers: Workers) -> Result:
     """Draw figures 15 to 17, and at the thesis's setting replay its listings too."""
@@ -69,6 +74,7 @@ def run(settings: Settings, workers: Workers) -> Result:
     comparisons["factorisations"] = _extra_factorisations(given, rows, np.random.default_rng(settings.seed))
     figures = {name: _figure(rows.y_test, _with_tuned(key, predictions)) for key, name in FIGURES.items()}
     metrics: dict[str, object] = {"models": models, "comparisons": comparisons}
+    metrics["plotted"] = {"roc": {key: prediction.roc(rows.y_test) for key, prediction in predictions.items()}}
     if settings.as_in_thesis:
         printed = _as_printed(rows)
         metrics["as_printed"] = {key: prediction.score(rows.y_test) for key, prediction in printed.items()}
@@ -125,8 +131,8 @@ def _figure(y: Array, predictions: dict[str, Prediction]) -> Figure:
     figure, axes = plots.panels(len(predictions), 2, size=(4, 2.8))
     for (roc, histogram), (title, prediction) in zip(axes.reshape(-1, 2), predictions.items()):
         score = prediction.score(y)
-        false_positives, true_positives, _ = roc_curve(y, prediction.probability)
-        roc.plot(false_positives, true_positives)
+        rates = prediction.roc(y)
+        roc.plot(rates["false_positive_rate"], rates["true_positive_rate"])
         plots.guide(roc, [0, 1], [0, 1], "chance")
         roc.set(title=f"{title}: AUC {score['auc']:.3f}", xlabel="false positive rate", ylabel="true positive rate")
 
