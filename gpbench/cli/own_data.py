@@ -1,11 +1,10 @@
 """The commands for the user's own tables."""
 
-import re
+import itertools
 import sys
-from collections.abc import Iterable
 from contextlib import nullcontext
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, BinaryIO
+from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
@@ -16,7 +15,10 @@ from gpbench.errors import InputError
 from gpbench.storage import files
 
 if TYPE_CHECKING:
-    import pandas as pd
+    from gpbench.tables.model import TableModel
+
+Force = Annotated[bool, typer.Option("--force", help="Replace a file that gpbench can't tell that it wrote.")]
+AS_IN_TRAINING = "as in training"
 
 
 def compare(context: typer.Context) -> None:
@@ -36,12 +38,17 @@ def _check_destination(option: str, path: Path, *sources: Path) -> None:
         raise InputError(f"Cannot write {path} ({error.strerror}). Choose another {option}.") from error
 
 
+def _would_lose(path: Path) -> bool:
+    return path.exists() and path.stat().st_size > 0
+
+
 def _fit(
     values: Values,
     model: Annotated[Path, typer.Option(help="The file to write.", metavar="FILE")],
     method: Annotated[
         str | None, typer.Option(help="A model's name from `compare`.", show_default="the main GP")
     ] = None,
+    force: Force = False,
 ) -> None:
     from gpbench.storage.model_file import is_model
     from gpbench.tables import dataset
@@ -50,17 +57,15 @@ def _fit(
 
     settings = TableOptions.checked(values)
     _check_destination("--model", model, Path(settings.data))
-    if model.exists() and model.stat().st_size and not is_model(model):
-        raise InputError(f"--model {model} exists, and isn't a gpbench model. Name a new file.")
+    if _would_lose(model) and not force and not is_model(model):
+        raise InputError(f"--model {model} exists, and isn't a gpbench model. Name a new file, or add --force.")
     data = dataset.load(settings)
-    for note in data.notes:
-        terminal.say(note)
     if method is None:
         fitted = fit_best(data, settings.kernel, settings.seed)
     else:
         fitted = fit_named(method, data, settings.kernel, settings.seed)
     fitted.save(model)
-    for remark in fitted.remarks():
+    for remark in [str(data.schema), *data.notes, *fitted.remarks()]:
         terminal.say(remark)
     terminal.say(f"Wrote {fitted.name} to {model}")
 
@@ -72,51 +77,68 @@ def fit(context: typer.Context) -> None:
     dispatch(with_parameters(_fit, TableOptions), context.args, "fit", fit.__doc__)
 
 
-def _as_text(cell: str) -> str:
-    """A spreadsheet runs a cell that starts like a formula, unless a quote comes first. Numbers need none."""
-    risky = cell.lstrip(" ").startswith(("=", "+", "-", "@", "\t", "\r"))
-    return f"'{cell}" if risky and not re.fullmatch(r"[+-]\d*\.?\d+", cell) else cell
+def _holds_only_predictions(path: Path, model: "TableModel", columns: list[str]) -> bool:
+    """Whether the file is an earlier output of `predict`, to which no one has added a column or a sheet."""
+    from gpbench.tables.model import carried_columns
+    from gpbench.tables.writing import written_header
 
-
-def _write_csv(blocks: Iterable["pd.DataFrame"], sink: BinaryIO) -> int:
-    """Write the blocks under one header, and count their rows."""
-    rows = 0
-    for block in blocks:
-        texts = {name: block[name].map(_as_text) for name in block.select_dtypes(exclude=["number", "bool"])}
-        header = [_as_text(name) for name in block.columns] if rows == 0 else False
-        lines = block.assign(**texts).to_csv(index=False, header=header, lineterminator="\n")
-        sink.write(lines.encode())
-        rows += len(block)
-    return rows
+    carried = carried_columns(written_header(path))
+    known = {*columns, *(field.name for field in model.schema.fields)}
+    return carried is not None and all(name in known or model.is_id(name) for name in carried)
 
 
 def predict(
     file: Annotated[Path, typer.Argument(help="A model from `gpbench fit`.")],
     data: Annotated[str, typer.Argument(help="New rows, whose columns are matched by name.")],
     output: Annotated[
-        Path | None, typer.Option(help="Where to write.", metavar="CSV", show_default="standard output")
+        Path | None, typer.Option(help="A CSV or xlsx file to write.", metavar="FILE", show_default="standard output")
     ] = None,
-    decimal: Annotated[str | None, typer.Option(help="The decimal mark, if the file leaves it unclear.")] = None,
-    dates: Annotated[str | None, typer.Option(help="dmy or mdy, if the file leaves it unclear.")] = None,
+    keep: Annotated[bool, typer.Option("--keep", help="Copy all the input's columns, not just its IDs.")] = False,
+    decimal: Annotated[
+        Literal[".", ","] | None, typer.Option(help="The decimal mark, if the file leaves it unclear.")
+    ] = None,
+    dates: Annotated[
+        Literal["dmy", "mdy", "ymd"] | None, typer.Option(help="The order of dates, if the file leaves it unclear.")
+    ] = None,
+    missing: Annotated[
+        list[str] | None, typer.Option(help="A code for a missing value, besides training's.", metavar="CODE")
+    ] = None,
+    header: Annotated[
+        bool | None,
+        typer.Option("--header/--no-header", help="Whether a row names the columns.", show_default=AS_IN_TRAINING),
+    ] = None,
+    sheet: Annotated[
+        str | None, typer.Option(help="A workbook's sheet.", metavar="NAME", show_default=AS_IN_TRAINING)
+    ] = None,
+    encoding: Annotated[
+        str | None, typer.Option(help="A text file's encoding.", metavar="NAME", show_default=AS_IN_TRAINING)
+    ] = None,
+    force: Force = False,
 ) -> None:
     """Apply a saved model to new rows: one output row for each, with intervals or probabilities."""
     from gpbench.loading import load
-    from gpbench.tables.dataset import open_data
+    from gpbench.tables import writing
     from gpbench.tables.model import TableModel
-    from gpbench.tables.options import TableOptions
+    from gpbench.tables.new_rows import Reading
 
-    TableOptions.checked({"data": data, "decimal": decimal, "dates": dates})
     model = load(file)
     if not isinstance(model, TableModel):
-        raise InputError(f"{file} holds an estimator with no column handling. Use it from Python, or use gpbench fit.")
+        raise InputError(f"{file} holds an estimator that was saved from Python. Use it there, or use gpbench fit.")
+    if force and not output:
+        raise InputError("Without --output nothing is replaced, so --force would be ignored. Leave it out.")
+    write = writing.write_workbook if output and writing.is_workbook(output) else writing.write_csv
     if output:
-        if output.suffix.lower().startswith(".xls"):
-            raise InputError("Predictions are written as CSV, which spreadsheets open. End --output with .csv.")
         _check_destination("--output", output, file, Path(data))
-    source, _ = open_data(data, [column.name for column in model.columns], limited=False)
+    notes: list[str] = []
+    blocks = model.stream(data, Reading(header, sheet, encoding, decimal, dates, missing or ()), keep, notes)
+    first = next(blocks, None)
+    if first is None:
+        raise InputError(f"{data} has no rows to predict.")
+    if output and _would_lose(output) and not force and not _holds_only_predictions(output, model, list(first)):
+        raise InputError(f"--output {output} exists, and isn't gpbench's predictions. Name a new file, or add --force.")
     with files.atomic(output) if output else nullcontext(sys.stdout.buffer) as sink:
-        rows = _write_csv(model.stream(source, decimal, dates), sink)
-    for note in source.notes:
+        rows = write(itertools.chain([first], blocks), sink)
+    for note in notes:
         terminal.say(note, stderr=True)
     if output:
         terminal.say(f"Wrote {rows:,} rows to {output}", stderr=True)

@@ -77,7 +77,7 @@ def _tree(value: object) -> Tree:
     match value:
         case Record():
             return value.tree()
-        case list():
+        case list() | tuple():
             return [_tree(item) for item in value]
         case dict():
             return {key: _tree(item) for key, item in value.items()}

@@ -117,13 +117,24 @@ def _table_model(old: _Object) -> Fields:
     transform = None
     if old.typed("name", str).endswith("_log"):
         transform = _part("transform", "capped_log", {"largest_variance": old["log_variance"]})
-    return old.pick("name", "target", "classes", "ids", "rows") | {
+    return old.pick("name", "target", "classes", "rows") | {
         "kind": "table_model",
-        "kinds": {column.typed("name", str): column["kind"] for column in old.children("columns")},
-        "date_orders": old.typed("date_orders", dict).get("items"),
+        "table": {"fields": _fields(old)},
         "transform": transform,
         "estimator": _estimator(old.child("estimator")) | _table_inputs(old),
     }
+
+
+def _fields(table: _Object) -> list[Tree]:
+    """Only the inputs and the IDs were recorded, and of their spelling only the order of dates."""
+    orders = table.typed("date_orders", dict).get("items")
+    if not isinstance(orders, dict):
+        raise DamagedError("date_orders has the wrong type")
+    fields: list[Tree] = []
+    for column in table.children("columns"):
+        name = column.typed("name", str)
+        fields.append({"name": name, "role": "input", "kind": column["kind"], "order": orders.get(name)})
+    return fields + [{"name": name, "role": "id", "kind": "text"} for name in table.typed("ids", list)]
 
 
 def _table_inputs(table: _Object) -> Fields:

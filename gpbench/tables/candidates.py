@@ -18,8 +18,8 @@ MOST_SOFTMAX_LATENTS = 900  # rows times classes
 
 
 def suits_logs(data: Dataset) -> bool:
-    """Whether the target is positive and skewed to the right, and less so on logs."""
-    if data.classes or data.y.min() <= 0:
+    """Whether the target is positive and skewed to the right, and less so on logs. Known errors rule logs out."""
+    if data.classes or data.noise is not None or data.y.min() <= 0:
         return False
     skew_on_logs = abs(stats.skew(np.log(data.y)))
     return stats.skew(data.y) > max(0.5, skew_on_logs)
@@ -64,13 +64,13 @@ def default_field(data: Dataset, kernel: str | None) -> list[Recipe]:
         if _laplace_is_quick(data):
             field.append(recipes.find("laplace", data))
         return field + gps
-    linear = recipes.find("linear", data)
-    field = [recipes.find("least_squares", data), linear, *gps]
+    baselines = ["least_squares", "linear"] if data.noise is None else []
+    field = [recipes.find(name, data) for name in baselines] + gps
     # Beyond its data a GP returns to its mean, so forecasts get one whose mean is a trend.
     if "time" in data.extras and ROWS_PER_SLOPE * _width(data) < len(data.y) <= MOST_EXACT_ROWS:
         field.append(recipes.find("gp_trend", data))
     if suits_logs(data):
-        field += [recipes.on_logs(linear), recipes.on_logs(gps[-1])]
+        field += [recipes.on_logs(recipes.find("linear", data)), recipes.on_logs(gps[-1])]
     return field
 
 

@@ -19,7 +19,7 @@ from gpbench.tables.dataset import Dataset
 from gpbench.tables.folds import Fold, make_folds
 from gpbench.tables.model import TableModel
 from gpbench.tables.options import CompareOptions
-from gpbench.tables.recipes import Task, task_of
+from gpbench.tables.recipes import Task, check_kernel_is_used, task_of
 from gpbench.tables.schema import Schema
 from gpbench.tables.validation import Validated
 from gpbench.workers import Workers
@@ -205,6 +205,9 @@ def compare_models(data: Dataset, options: CompareOptions, workers: Workers) -> 
     """The comparison of a table that has been read. The command and `compare` both come here."""
     positive = _positive_class(options.positive, data)
     field = candidates.chosen_field(options.models, data) or candidates.default_field(data, options.kernel)
+    check_kernel_is_used(options.kernel, field)
+    if data.noise is not None and not options.models:
+        data.notes.append("The linear baselines and the models on logs can't use known errors, and are left out.")
     usual_folds = 3 if len(data.y) > MANY_ROWS else 5
     folds = make_folds(data, options.folds or usual_folds, options.seed)
     if len(data.y) <= FEW_ROWS and len(data.classes) <= 2 and not options.models:
@@ -234,9 +237,11 @@ def compare_models(data: Dataset, options: CompareOptions, workers: Workers) -> 
 def _positive_class(name: str | None, data: Dataset) -> int:
     """The number of the named class, or else of the rarest, and of the last of those if several are."""
     if name is not None:
+        if not data.classes:
+            raise InputError(f"--positive names a class, and {data.target!r} has none. Leave it out, or see --task.")
         folded = [label.casefold() for label in data.classes]
         if name.casefold() not in folded:
-            raise unknown("class", name, data.classes or ["(none, since this is regression)"])
+            raise unknown("class", name, data.classes)
         return folded.index(name.casefold())
     if not data.classes:
         return 0

@@ -2,23 +2,19 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
-from gpbench import datasets
 from gpbench.core.numerics.linalg import Array
 from gpbench.errors import InputError
 from gpbench.storage import files
-from gpbench.tables import old_reading
 from gpbench.tables.options import CompareOptions, TableOptions
 from gpbench.tables.reading import RawTable, find_column, open_table
 from gpbench.tables.schema import Field, Kind, Role, Schema, codes, identifiers, kinds, totals
 from gpbench.tables.schema.cells import Cells, categories, in_one_case, listed
 from gpbench.tables.schema.numbers import Mark
 
-ID_NAME = identifiers.ID_NAME
 FEWEST_ROWS = 3
 FEWEST_TO_COMPARE = 10
 MOST_CLASSES = 30
@@ -60,29 +56,12 @@ class Dataset:
         """What each input holds."""
         return {field.name: field.kind for field in self.schema.inputs}
 
-    @property
-    def ids(self) -> list[str]:
-        """The columns that `predict` passes through."""
-        return self.schema.names("id", "group")
-
-    @property
-    def date_orders(self) -> dict[str, str]:
-        """The order of day and month in the columns that needed one."""
-        return {field.name: field.order for field in self.schema.inputs if field.order}
-
     def fingerprint(self) -> str:
         """A digest of all that a fit depends on."""
         arrays = [pd.util.hash_pandas_object(self.inputs, index=False).to_numpy(), self.y]
         if self.noise is not None:
             arrays.append(self.noise)
         return files.digest([array.tobytes() for array in arrays])
-
-
-def open_data(data: str, wanted: list[str], limited: bool = True) -> tuple[old_reading.Source, list[str]]:
-    """The table, for `predict`."""
-    if data in datasets.TARGETS:
-        return old_reading.from_frame(datasets.load(data)), []
-    return old_reading.open_table(Path(data), wanted, limited), []
 
 
 def load(options: TableOptions, frame: pd.DataFrame | None = None) -> Dataset:

@@ -1,7 +1,7 @@
 """An estimator together with its column handling: what `gpbench fit` saves."""
 
 import warnings
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Self
@@ -10,24 +10,36 @@ import numpy as np
 import pandas as pd
 
 from gpbench.core.fitting.choice import bic
+from gpbench.core.likelihoods import Gaussian
 from gpbench.core.likelihoods.distributions import Distribution
 from gpbench.core.likelihoods.transforms import Log, Transform, Transformed
 from gpbench.core.numerics.linalg import Array
 from gpbench.errors import InputError
 from gpbench.estimators.base import Estimator
 from gpbench.estimators.classifier import Classifier
-from gpbench.estimators.columns import with_dtype
-from gpbench.estimators.encoding import Column
+from gpbench.estimators.columns import Kind, with_dtype
 from gpbench.estimators.kernel_model import KernelModel
 from gpbench.estimators.records import EstimatorRecord
 from gpbench.estimators.regressor import Regressor
 from gpbench.storage import model_file
 from gpbench.tables import candidates, recipes
-from gpbench.tables.cells import Spelling
-from gpbench.tables.dataset import ID_NAME, Dataset, listed
-from gpbench.tables.old_reading import Source, find_column, from_frame, key
+from gpbench.tables.dataset import Dataset
+from gpbench.tables.new_rows import Block, Reading, read_blocks
+from gpbench.tables.reading import key
 from gpbench.tables.recipes import Recipe
-from gpbench.tables.records import TableRecord
+from gpbench.tables.records import SchemaRecord, TableRecord
+from gpbench.tables.schema import Schema
+from gpbench.tables.schema.cells import listed
+from gpbench.tables.schema.identifiers import ID_NAME
+
+ENCODED_AS: dict[str, Kind] = {
+    "number": "number",
+    "date": "date",
+    "time": "duration",
+    "duration": "duration",
+    "text": "category",
+}
+OUTSIDE = "outside_training"
 
 
 def summarised(distribution: Distribution) -> dict[str, Array]:
@@ -47,17 +59,13 @@ class TableModel:
     name : str
         The model's name in `compare`.
     estimator : Estimator
-        Fitted to the encoded columns, and to the transformed target if there is a transform.
-    columns : list of Column
-        The inputs, and how each is encoded.
+        Fitted to the inputs, which it encodes, and to the transformed target if there is a transform.
+    schema : Schema
+        How the training table was read, and so how new rows are.
     target : str
         The column that it predicts.
     classes : list of str
         The labels, or none for regression.
-    ids : list of str
-        The columns that `predict` passes through.
-    date_orders : dict
-        Whether each column of dates had its day or its month first.
     rows : int
         The number of training rows.
     transform : Transform or None
@@ -66,11 +74,9 @@ class TableModel:
 
     name: str
     estimator: Estimator
-    kinds: dict[str, str]
+    schema: Schema
     target: str
     classes: list[str]
-    ids: list[str]
-    date_orders: dict[str, str]
     rows: int
     transform: Transform | None = None
 
@@ -85,23 +91,16 @@ class TableModel:
         verbose: bool = False,
     ) -> Self:
         """Fit the encoding, the transform and the estimator to the rows at these positions, or to all."""
-        inputs = data.inputs if rows is None else data.inputs.iloc[rows]
-        y = data.y if rows is None else data.y[rows]
-        typed = {
-            name: with_dtype(inputs[name], "category" if kind == "text" else kind) for name, kind in data.kinds.items()
-        }
+        chosen = slice(None) if rows is None else rows
+        inputs = data.inputs.iloc[chosen]
+        y = data.y[chosen]
+        typed = {field.name: with_dtype(inputs[field.name], ENCODED_AS[field.kind]) for field in data.schema.inputs}
+        known = {} if data.noise is None else {"measurement_variance": data.noise[chosen] ** 2}
         transform = Log(ceiling=float(y.max())) if recipe.on_logs else None
         estimator = recipe.build(kernel, seed, verbose)
         with warnings.catch_warnings(action="ignore"):  # callers report `converged_` in their own words
-            estimator.fit(pd.DataFrame(typed), transform.forward(y) if transform else y)
-        return cls(
-            recipe.name, estimator, data.kinds, data.target, data.classes, data.ids, data.date_orders, len(y), transform
-        )
-
-    @property
-    def columns(self) -> list[Column]:
-        """The inputs, and how each is encoded."""
-        return self.estimator.encoding_.columns
+            estimator.fit(pd.DataFrame(typed), transform.forward(y) if transform else y, **known)
+        return cls(recipe.name, estimator, data.schema, data.target, data.classes, len(y), transform)
 
     @property
     def _regressor(self) -> Regressor:
@@ -109,10 +108,20 @@ class TableModel:
             raise InputError(f"This model predicts classes of {self.target!r}. Ask it for probabilities.")
         return self.estimator
 
-    def distribution(self, inputs: pd.DataFrame) -> Distribution:
-        """The distribution of a new observation at each row, in the target's own units."""
-        modelled = self._regressor.predict_distribution(inputs)
+    def distribution(self, inputs: pd.DataFrame, errors: Array | None = None) -> Distribution:
+        """The distribution of a new observation at each row, in the target's own units.
+
+        `errors` are the rows' known sds, for a model fitted with `--noise`. A NaN is given the training average.
+        """
+        variances = None if errors is None else np.where(np.isnan(errors), self._usual_error_variance(), errors**2)
+        modelled = self._regressor.predict_distribution(inputs, variances)
         return Transformed(modelled, self.transform) if self.transform else modelled
+
+    def _usual_error_variance(self) -> float:
+        likelihood = self.estimator.likelihood_
+        if not isinstance(likelihood, Gaussian) or likelihood.known is None:
+            raise InputError("This model can't use known errors. Fit it with --noise.")
+        return float(likelihood.known.mean())
 
     def centre(self, inputs: pd.DataFrame) -> Array:
         """The mean on the modelled scale, in the target's own units. It needs no variances, and so is quick."""
@@ -130,8 +139,15 @@ class TableModel:
         of_all[:, self.estimator.classes_] = of_seen
         return of_all / of_all.sum(axis=1, keepdims=True)
 
-    def predict(self, table: pd.DataFrame) -> pd.DataFrame:
+    def predict(self, table: pd.DataFrame, keep: bool = False) -> pd.DataFrame:
         """What `gpbench predict` writes, for a DataFrame with the training table's columns.
+
+        Parameters
+        ----------
+        table : DataFrame
+            The new rows. If it has the column that `--noise` named, each row's interval includes its own error.
+        keep : bool
+            Whether the answer starts with all of the table's columns, and not just its IDs.
 
         Returns
         -------
@@ -140,52 +156,64 @@ class TableModel:
             `lower` and `upper`, and for classification `label` and each `p_CLASS`. `outside_training` marks the rows
             that are unlike any in training.
         """
-        return next(self.stream(from_frame(table))).set_axis(table.index)
+        if table.empty:
+            raise InputError("The DataFrame is empty.")
+        return pd.concat(self.stream(table, Reading(), keep, notes=[])).set_axis(table.index)
 
-    def stream(self, source: Source, decimal: str | None = None, dates: str | None = None) -> Iterator[pd.DataFrame]:
-        """Predict a block of rows at a time. A note on rows unlike the training data is added to the source's."""
-        spelling = Spelling(decimal or ("." if source.typed else None), dates, usual_orders=self.date_orders)
+    def stream(
+        self, source: str | Path | pd.DataFrame, reading: Reading, keep: bool, notes: list[str]
+    ) -> Iterator[pd.DataFrame]:
+        """Predict a block of rows at a time. What there is to say of the rows is in `notes` after the last."""
         strange_rows = 0
         strange_columns: set[str] = set()
-        for cells in source.blocks:
-            inputs = self._read(cells, spelling, source.separator)
-            outside = {column.name: column.is_outside(inputs[column.name]) for column in self.columns}
-            answers = self._answers(inputs)
-            answers["outside_training"] = np.any(list(outside.values()), axis=0)
-            strange_rows += int(answers["outside_training"].sum())
+        for block in read_blocks(source, self.schema, reading, keep, notes):
+            columns = self.estimator.encoding_.columns
+            outside = {column.name: column.is_outside(block.values[column.name]) for column in columns}
+            answers = self._answers(block.values) | {OUTSIDE: np.any(list(outside.values()), axis=0)}
+            strange_rows += int(answers[OUTSIDE].sum())
             strange_columns.update(name for name, flags in outside.items() if flags.any())
-            ids = {}
-            for name in self._id_columns(cells.columns):
-                ids[f"input_{name}" if name in answers else name] = cells[name].to_numpy()
-            yield pd.DataFrame(ids | answers)
+            yield self._joined(block, pd.DataFrame(answers, index=block.cells.index), keep)
         if strange_rows:
             names = listed(sorted(strange_columns))
-            source.notes.append(f"Rows unlike the training data, in {names}: {strange_rows:,}. See outside_training.")
+            notes.append(f"Rows unlike the training data, in {names}: {strange_rows:,}. See {OUTSIDE}.")
 
-    def _read(self, cells: pd.DataFrame, spelling: Spelling, separator: str) -> pd.DataFrame:
-        """The model's inputs, from cells of text."""
-        present = {key(name) for name in cells.columns}
-        missing = [column.name for column in self.columns if key(column.name) not in present]
-        if missing:
-            raise InputError(f"The model needs the columns {listed(missing)}. The table has {listed(cells.columns)}.")
-        used = pd.DataFrame({column.name: cells[find_column(column.name, cells.columns)] for column in self.columns})
-        spelling.settle_decimal(used, separator)
-        return pd.DataFrame(
-            {column.name: spelling.values(used[column.name], self.kinds[column.name]) for column in self.columns}
-        )
-
-    def _answers(self, inputs: pd.DataFrame) -> dict[str, Array]:
+    def _answers(self, values: pd.DataFrame) -> dict[str, Array]:
+        inputs = values[self.schema.names("input")]
         if not self.classes:
-            return summarised(self.distribution(inputs))
+            return summarised(self.distribution(inputs, self._errors(values)))
         probabilities = self.probabilities(inputs)
         labels = np.array(self.classes, dtype=object)[probabilities.argmax(axis=1)]
         return {"label": labels} | {f"p_{label}": column for label, column in zip(self.classes, probabilities.T)}
 
-    def _id_columns(self, names: Iterable[str]) -> list[str]:
-        inputs = {key(column.name) for column in self.columns}
-        known_ids = {key(name) for name in self.ids}
-        unused = [name for name in names if key(name) not in inputs]
-        return [name for name in unused if key(name) in known_ids or ID_NAME.fullmatch(name)]
+    def _errors(self, values: pd.DataFrame) -> Array | None:
+        """The rows' known sds, if the model uses them and the table has them."""
+        name = next((name for name in self.schema.names("noise") if name in values), None)
+        if name is None:
+            return None
+        negative = values[name] < 0
+        if negative.any():
+            raise InputError(
+                f"Column {name!r} holds sds, but row {negative.idxmax()} is negative. Correct or empty it."
+            )
+        return values[name].to_numpy()
+
+    def _joined(self, block: Block, answers: pd.DataFrame, keep: bool) -> pd.DataFrame:
+        """The carried columns, then the answers. A carried column gives way if an answer has its name."""
+        carried = [name for name in block.cells if keep or self.is_id(name)]
+        taken = {*answers.columns, *carried}
+        renamed = {}
+        for name in answers.columns.intersection(carried):
+            renamed[name] = f"input_{name}"
+            while renamed[name] in taken:
+                renamed[name] = f"input_{renamed[name]}"
+        return pd.concat([block.cells[carried].rename(columns=renamed), answers], axis="columns")
+
+    def is_id(self, name: str) -> bool:
+        """Whether a new table's column identifies its rows, and so is copied to the predictions."""
+        for field in self.schema.fields:
+            if key(field.name) == key(name) and field.role != "unused":
+                return field.role in ("id", "group")
+        return bool(ID_NAME.fullmatch(name))
 
     def remarks(self) -> list[str]:
         """What there is to say about the fit."""
@@ -204,9 +232,7 @@ class TableModel:
             name=self.name,
             target=self.target,
             rows=self.rows,
-            kinds=self.kinds,
-            ids=self.ids,
-            date_orders=self.date_orders,
+            table=SchemaRecord.of(self.schema),
             classes=self.classes,
             transform=self.transform,
             estimator=EstimatorRecord.of(self.estimator),
@@ -219,19 +245,30 @@ class TableModel:
         return cls(
             name=record.name,
             estimator=estimator,
-            kinds=dict(record.kinds),
+            schema=record.table.build(),
             target=record.target,
             classes=record.classes,
-            ids=record.ids,
-            date_orders=record.date_orders,
             rows=record.rows,
             transform=record.transform,
         )
 
 
+def carried_columns(header: list[str]) -> list[str] | None:
+    """The columns that come before the answers, if this is a header that `predict` writes."""
+    match header:
+        case [*carried, "mean", "sd", "lower", "upper", last] if last == OUTSIDE:
+            return carried
+        case [*before, last] if last == OUTSIDE and "label" in before:
+            start = before.index("label")
+            if all(name.startswith("p_") for name in before[start + 1 :]):
+                return before[:start]
+    return None
+
+
 def fit_named(name: str, data: Dataset, kernel: str | None, seed: int) -> TableModel:
     """The model of this name, fitted to all rows in order to be saved."""
     recipe = recipes.find(name, data)
+    recipes.check_kernel_is_used(kernel, [recipe])
     if not recipe.savable:
         raise InputError(
             f"{recipe.name} wraps a scikit-learn model, which only a pickle could save. Choose another --method."

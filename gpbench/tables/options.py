@@ -30,10 +30,9 @@ class ReadingOptions(SourceOptions):
     sheet: str | None = option(None, "The workbook's sheet to read.")
     encoding: str | None = option(None, "The text's encoding, such as cp1250, if it isn't UTF-8, UTF-16 or cp1252.")
 
-    def layout(self, usual: Layout | None = None) -> Layout:
-        """How to open the file. What the options leave open is as in `usual`."""
-        usual = usual or Layout()
-        return Layout(usual.header and not self.no_header, self.sheet or usual.sheet, self.encoding or usual.encoding)
+    def layout(self) -> Layout:
+        """How to open the file."""
+        return Layout(not self.no_header, self.sheet, self.encoding)
 
     @property
     def finds_codes(self) -> bool:

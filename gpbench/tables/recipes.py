@@ -1,6 +1,6 @@
 """The table of models that `compare` and `fit` know by name. A new one needs only its row here."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Literal, Self
 
@@ -35,6 +35,8 @@ class Recipe:
         The estimator is `estimator(**settings)`.
     takes_kernel
         Whether the user's `--kernel` replaces the one in `settings`.
+    takes_noise
+        Whether it can use the known errors of `--noise`.
     logs_of
         The name of the model that this one fits to the target's logarithm, if it does.
     baseline
@@ -50,6 +52,7 @@ class Recipe:
     estimator: Callable[..., Regressor | Classifier]
     settings: Mapping[str, object] = field(default_factory=dict)
     takes_kernel: bool = True
+    takes_noise: bool = False
     logs_of: str | None = None
     baseline: bool = False
     most_rows: int | None = None
@@ -73,6 +76,9 @@ class Recipe:
 
     def check(self, data: Dataset) -> None:
         """Raise an `InputError` if it can't work on this table."""
+        if data.noise is not None and not self.takes_noise:
+            able = ", ".join(recipe.name for recipe in RECIPES if recipe.takes_noise)
+            raise InputError(f"{self.name} can't use known errors. Leave out --noise, or choose from {able}.")
         if self.on_logs and data.y.min() <= 0:
             raise InputError(f"{self.name} needs a positive target, and {data.target!r} goes down to {data.y.min():g}.")
         if self.binary_only and len(data.classes) > 2:
@@ -113,12 +119,12 @@ TREND = {"mean": "linear", "likelihood": "gaussian"}
 RECIPES = (
     Recipe("least_squares", "regression", LeastSquares, takes_kernel=False, baseline=True),
     Recipe("linear", "regression", BayesianLinearRegression, takes_kernel=False, baseline=True),
-    Recipe("gp", "regression", GPRegressor, ONE_LENGTHSCALE),
-    Recipe("gp_ard", "regression", GPRegressor, ARD, takes_kernel=False),
-    Recipe("gp_trend", "regression", GPRegressor, TREND),
-    Recipe("vfe", "regression", GPRegressor, {"method": "vfe"}),
-    Recipe("fitc", "regression", GPRegressor, {"method": "fitc"}),
-    Recipe("svgp", "regression", GPRegressor, {"method": "svgp"}),
+    Recipe("gp", "regression", GPRegressor, ONE_LENGTHSCALE, takes_noise=True),
+    Recipe("gp_ard", "regression", GPRegressor, ARD, takes_kernel=False, takes_noise=True),
+    Recipe("gp_trend", "regression", GPRegressor, TREND, takes_noise=True),
+    Recipe("vfe", "regression", GPRegressor, {"method": "vfe"}, takes_noise=True),
+    Recipe("fitc", "regression", GPRegressor, {"method": "fitc"}, takes_noise=True),
+    Recipe("svgp", "regression", GPRegressor, {"method": "svgp"}, takes_noise=True),
     Recipe("decoupled", "regression", DecoupledGPRegressor),
     Recipe("deep", "regression", DeepGPRegressor, takes_kernel=False),
     Recipe("implicit", "regression", ImplicitProcessRegressor, takes_kernel=False),
@@ -150,6 +156,13 @@ def find(name: str, data: Dataset) -> Recipe:
         raise unknown(f"{task} model", name, known)
     known[name].check(data)
     return known[name]
+
+
+def check_kernel_is_used(kernel: str | None, field: Sequence[Recipe]) -> None:
+    """Refuse a `--kernel` that none of these models would use."""
+    if kernel and not any(recipe.takes_kernel for recipe in field):
+        names = " and ".join(recipe.name for recipe in field)
+        raise InputError(f"{names} would ignore --kernel. Leave it out, or choose a model that takes one.")
 
 
 def on_logs(plain: Recipe) -> Recipe:

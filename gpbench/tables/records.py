@@ -1,5 +1,6 @@
-"""A table model as a model file holds it: an estimator, and the handling of the table's columns around it."""
+"""A table model as a model file holds it: an estimator, and the schema by which its table is read."""
 
+from dataclasses import asdict
 from typing import Annotated, Literal, Self
 
 from pydantic import PositiveInt, model_validator
@@ -8,6 +9,45 @@ from gpbench.core.likelihoods.transforms import CappedLog, Log, Transform
 from gpbench.core.parameters import check_positive
 from gpbench.estimators.records import EstimatorRecord
 from gpbench.storage.records import AsPart, Record
+from gpbench.tables.reading import Layout
+from gpbench.tables.schema import Field, Kind, Role, Schema
+from gpbench.tables.schema.numbers import Mark
+from gpbench.tables.schema.times import Order
+
+
+class FieldRecord(Record):
+    """One column of the training table, with the attributes of a `Field`."""
+
+    name: str
+    role: Role
+    kind: Kind
+    unit: str = ""
+    thousands: bool = False
+    order: Order | None = None
+    minutes_first: bool = False
+    codes: tuple[float, ...] = ()
+
+
+class SchemaRecord(Record):
+    """A `Schema`, with its `Layout` spelt out."""
+
+    fields: list[FieldRecord]
+    decimal: Mark | None = None
+    missing: tuple[str, ...] = ()
+    header: bool = True
+    sheet: str | None = None
+    encoding: str | None = None
+
+    @classmethod
+    def of(cls, schema: Schema) -> Self:
+        """The record of this schema."""
+        fields = [FieldRecord(**asdict(field)) for field in schema.fields]
+        return cls(fields=fields, decimal=schema.decimal, missing=schema.missing, **asdict(schema.layout))
+
+    def build(self) -> Schema:
+        """The schema that the record defines."""
+        fields = tuple(Field(**dict(field)) for field in self.fields)
+        return Schema(fields, self.decimal, self.missing, Layout(self.header, self.sheet, self.encoding))
 
 
 class TableRecord(Record):
@@ -17,9 +57,7 @@ class TableRecord(Record):
     name: str
     target: str
     rows: PositiveInt
-    kinds: dict[str, Literal["number", "date", "text"]]
-    ids: list[str]
-    date_orders: dict[str, str]
+    table: SchemaRecord
     classes: list[str]
     transform: Annotated[Transform | None, AsPart]
     estimator: EstimatorRecord
@@ -33,7 +71,8 @@ class TableRecord(Record):
 
     @model_validator(mode="after")
     def _check_estimator(self) -> Self:
-        if list(self.kinds) != [column.name for column in self.estimator.columns]:
+        inputs = [(field.name, field.kind == "text") for field in self.table.build().inputs]
+        if inputs != [(column.name, column.kind == "category") for column in self.estimator.columns]:
             raise ValueError("the columns aren't the estimator's inputs")
         positions = [] if self.estimator.classes is None else self.estimator.classes.tolist()
         if any(position not in range(len(self.classes)) for position in positions):

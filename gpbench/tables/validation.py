@@ -108,7 +108,7 @@ def run_trial(data: Dataset, kernel: str | None, seed: int, trial: Trial) -> Fol
         predictions = pd.DataFrame(probabilities)
         metrics = scores.classification(y, probabilities) | {"calibration_error": calibration_error(y, probabilities)}
     else:
-        distribution = model.distribution(inputs)
+        distribution = model.distribution(inputs, None if data.noise is None else data.noise[trial.fold.test])
         predictions = pd.DataFrame(summarised(distribution) | {"cdf": distribution.cdf(y)})
         metrics = scores.regression(y, distribution)
     relevance = _relevance(model, inputs, y, np.random.default_rng(seed)) if len(data.kinds) > 1 else None
@@ -127,8 +127,12 @@ def _relevance(model: TableModel, inputs: pd.DataFrame, y: Array, rng: np.random
             return -np.log(of_truth.clip(min=1e-15)).mean()
         return float(scores.rmse(y - model.centre(table)))
 
-    shuffled = (inputs.assign(**{name: rng.permutation(inputs[name].to_numpy())}) for name in inputs.columns)
-    return np.array([loss(table) for table in shuffled]) - loss(inputs)
+    def shuffled(name: str) -> pd.DataFrame:
+        table = inputs.copy()
+        table[name] = rng.permutation(inputs[name].to_numpy())
+        return table
+
+    return np.array([loss(shuffled(name)) for name in inputs.columns]) - loss(inputs)
 
 
 def blind_loss(data: Dataset, fold: Fold) -> float:
@@ -138,4 +142,8 @@ def blind_loss(data: Dataset, fold: Fold) -> float:
     if data.classes:
         counts = np.bincount(seen, minlength=len(data.classes)) + 0.5
         return -np.log(counts[y] / counts.sum()).mean()
-    return -normal_log_density(y, seen.mean(), seen.var() or data.y.var()).mean()
+    variance = seen.var() or data.y.var()
+    if data.noise is not None:  # the models are told each row's error, which alone must not count as learning
+        further = max(variance - np.mean(data.noise[fold.train] ** 2), 1e-6 * variance)
+        variance = further + data.noise[fold.test] ** 2
+    return -normal_log_density(y, seen.mean(), variance).mean()

@@ -197,7 +197,7 @@ main(sys.argv[1:])
     ("arguments", "name"),
     [
         (["fit", "snelson", "--model", "kept"], "kept"),
-        (["predict", TABLE_MODEL, FIRST / "rows.csv", "--output", "kept"], "kept"),
+        (["predict", TABLE_MODEL, FIRST / "rows.csv", "--output", "kept", "--force"], "kept"),
         (["report", "--force"], "results/report.html"),
     ],
 )

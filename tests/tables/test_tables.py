@@ -13,10 +13,11 @@ from scipy import stats
 from sklearn.linear_model import LinearRegression
 
 import gpbench
-from gpbench.tables import conclusion, dataset, figures, reading, recipes, validation
+from gpbench.tables import conclusion, dataset, figures, new_rows, recipes, validation
 from gpbench.tables.folds import Fold, make_folds
 from gpbench.tables.model import fit_named
 from gpbench.tables.options import CompareOptions
+from gpbench.tables.reading import limits
 
 
 @pytest.fixture
@@ -202,12 +203,12 @@ def test_predict_matches_columns_by_name_passes_ids_on_and_flags_strange_rows(cl
     ("line", "words"),
     [
         ("predict m.gp short.csv --output kept.csv", "needs the columns 'x'"),
-        ("predict m.gp word.csv --output kept.csv", "row 4 has 'many'"),
+        ("predict m.gp word.csv --output kept.csv --force", "row 4 has 'many'"),
         ("predict m.gp t.csv --output t.csv", "an input"),
         ("predict t.csv t.csv", "isn't a gpbench model"),
         ("fit t.csv --target y --model t.csv", "an input"),
         ("fit t.csv --target y --model kept.csv", "isn't a gpbench model"),
-        ("predict m.gp t.csv --output p.xlsx", "as CSV"),
+        ("predict m.gp t.csv --output p.xls", ".csv or .xlsx"),
         ("fit t.csv --target y --model kept.csv/m", "Cannot write"),
         ("compare t.csv", "--target"),
         ("compare t.csv --target y --models forest", "Unknown regression model"),
@@ -219,7 +220,8 @@ def test_predict_matches_columns_by_name_passes_ids_on_and_flags_strange_rows(cl
     ],
 )
 def test_bad_input_gets_one_line_and_loses_nothing(cli, table, monkeypatch, line, words):
-    monkeypatch.setattr(reading, "BLOCK_ROWS", 1)  # so that some rows are written before the bad one
+    monkeypatch.setattr(limits, "BLOCK_ROWS", 1)
+    monkeypatch.setattr(new_rows, "BLOCK_ROWS", 1)  # so that some rows are written before the bad one
     cli("fit t.csv --target y --features x --method linear --model m.gp")
     for name, text in {"short.csv": "z\n1", "word.csv": "x\n1\n2\nmany", "kept.csv": "kept"}.items():
         Path(name).write_text(text)
@@ -230,10 +232,11 @@ def test_bad_input_gets_one_line_and_loses_nothing(cli, table, monkeypatch, line
 
 
 def test_prediction_streams_in_flat_memory(cli, table, monkeypatch):
-    monkeypatch.setattr(reading, "BLOCK_ROWS", 500)
+    monkeypatch.setattr(limits, "BLOCK_ROWS", 500)
+    monkeypatch.setattr(new_rows, "BLOCK_ROWS", 1000)
     cli("fit t.csv --target y --features x --model m.gp")
     peaks = []
-    for rows in (2000, 20_000):
+    for rows in (4000, 40_000):
         pd.DataFrame({"x": np.linspace(0, 6, rows)}).to_csv("new.csv", index=False)
         tracemalloc.start()
         cli("predict m.gp new.csv --output out.csv")
