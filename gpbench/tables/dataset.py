@@ -321,8 +321,8 @@ def _target(field: Field, values: Array, task: str | None, notes: list[str]) -> 
         reason = "as asked"
     else:
         reason = f"it has {count:,} different {'labels' if is_text else 'numbers'}"
-        two_values = count == 2 and len(values) >= FEWEST_TO_COMPARE
-        few = count <= max(2, min(MOST_NUMBERED_CLASSES, len(values) / 5))
+        two_values = count == 2 and len(values) > FEWEST_ROWS
+        few = count <= min(MOST_NUMBERED_CLASSES, len(values) / 5)
         task = "classification" if is_text or two_values or (few and not np.any(values % 1)) else "regression"
     notes.insert(0, f"{task.capitalize()} of {field.name!r} on {len(values):,} rows: {reason} (--task overrides).")
     if task == "regression":

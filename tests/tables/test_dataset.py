@@ -238,3 +238,7 @@ def test_the_schema_prints_as_a_table():
 def test_options_keep_the_order_that_results_are_labelled_in():
     given = {"folds": 3, "dates": "dmy", "kernel": "se", "target": "y", "data": "iris"}
     assert list(CompareOptions.checked(given).identity(False)) == ["data", "target", "kernel", "dates", "folds"]
+
+
+def test_growth_by_doubling_has_no_total():
+    assert len(load(pd.DataFrame({"x": range(1, 21), "price": 2.0 ** np.arange(20)})).y) == 20

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from decimal import Decimal
 from functools import cached_property
-from typing import Literal, Self
+from typing import Literal, Self, get_args
 
 import numpy as np
 import pandas as pd
@@ -15,6 +15,7 @@ import pandas as pd
 from gpbench.core.numerics.linalg import Array
 
 Kind = Literal["number", "date", "time", "duration", "text"]
+KINDS: tuple[Kind, ...] = get_args(Kind)
 
 MISSING = frozenset({"", "na", "n/a", "nan", "null", "?", "#n/a", "<na>", "nat"})
 MISSING_MEASUREMENT = MISSING | {"none", "-", "–", "—", "--", ".", "..", "..."}  # which could be categories
@@ -75,8 +76,8 @@ class Cells:
         The cells that are text.
     typed : array of float
         The cells that came as numbers or times.
-    typed_kinds : array of str
-        The kind of each of those.
+    typed_kinds : array of int
+        The place in `KINDS` of the kind of each of those.
     """
 
     column: pd.Series
@@ -102,12 +103,13 @@ class Cells:
         places = np.full(len(uniques) + 1, -1)
         places[[*texts, *typed]] = np.arange(len(texts) + len(typed))
         values = np.array([value for _, value in typed.values()], dtype=float)
-        kinds = np.array([kind for kind, _ in typed.values()], dtype=str)
+        kinds = np.array([KINDS.index(kind) for kind, _ in typed.values()], dtype=np.int8)
         return cls(column, places[codes], list(texts.values()), values, kinds)
 
     @classmethod
     def _of_one_type(cls, column: pd.Series) -> Self:
         """Such cells need no reading, so finding the distinct ones would save nothing."""
+        kind: Kind
         if column.dtype.kind == "M":
             kind = "date"
             values = days_since_1970(pd.DatetimeIndex(column))
@@ -119,7 +121,7 @@ class Cells:
             values = column.to_numpy(float, na_value=np.nan)
         known = ~np.isnan(values)
         positions = np.where(known, np.cumsum(known) - 1, -1)
-        return cls(column, positions, [], values[known], np.broadcast_to(kind, known.sum()))
+        return cls(column, positions, [], values[known], np.full(known.sum(), KINDS.index(kind), dtype=np.int8))
 
     @property
     def name(self) -> str:
@@ -135,6 +137,10 @@ class Cells:
     def counts(self) -> Array:
         """The number of rows that have each distinct cell."""
         return np.bincount(self.positions + 1, minlength=len(self.texts) + len(self.typed) + 1)[1:]
+
+    def typed_as(self, kind: Kind) -> Array:
+        """Whether each of the typed cells is of this kind."""
+        return self.typed_kinds == KINDS.index(kind)
 
     def by_row(self, values: Array) -> Array:
         """Each row's value, given each distinct cell's."""

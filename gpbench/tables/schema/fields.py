@@ -65,14 +65,14 @@ class Field:
         return np.concatenate([of_texts, self._typed(cells)])
 
     def _typed(self, cells: Cells) -> Array:
-        suits = cells.typed_kinds == self.kind
+        suits = cells.typed_as(self.kind)
         if suits.all():
             return cells.typed
         if self.kind in ("time", "duration"):
-            suits = np.isin(cells.typed_kinds, ["time", "duration"])
+            suits = cells.typed_as("time") | cells.typed_as("duration")
         values = np.where(suits, cells.typed, np.nan)
         if self.kind == "date":  # such as 20210305
-            digits = cells.typed_kinds == "number"
+            digits = cells.typed_as("number")
             distinct, places = np.unique(cells.typed[digits], return_inverse=True)
             values[digits] = times.dates([f"{number:.15g}" for number in distinct], "ymd")[places]
         return values
@@ -82,7 +82,7 @@ class Field:
         given = [numbers.amount(code, each).value for code in missing for each in (mark, ".")]
         codes = [code for code in (*self.codes, *given) if not np.isnan(code)]
         absent = np.isin(values, codes) if self.kind == "number" else np.zeros(len(values), dtype=bool)
-        absent[len(cells.texts) :] |= np.isin(cells.typed, codes) & (cells.typed_kinds == "number")
+        absent[len(cells.texts) :] |= np.isin(cells.typed, codes) & cells.typed_as("number")
         unread = ~(np.abs(values) < LARGEST) & ~absent
         if unread.any():
             position = int(unread.argmax())

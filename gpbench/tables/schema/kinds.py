@@ -48,10 +48,9 @@ def infer(cells: Cells, mark: Mark, dates: Order | None, missing: tuple[str, ...
     return field, by_row
 
 
-def _kind_of(text: str, mark: Mark, name: str) -> Kind:
+def _kind_of(text: str, mark: Mark) -> Kind:
     if times.looks_like_a_date(text):
-        is_dotted_clock = CLOCK_NAME.search(name) and not np.isnan(times.elapsed(text))
-        return "time" if is_dotted_clock else "date"
+        return "date"
     if limit := LIMIT.match(text):
         text = text[limit.end() :]
     if not np.isnan(numbers.amount(text, mark).value):
@@ -60,16 +59,17 @@ def _kind_of(text: str, mark: Mark, name: str) -> Kind:
 
 
 def _likeliest_kind(cells: Cells, mark: Mark) -> Kind:
-    """The kind of number or time that most rows look like, or "text" if hardly any does."""
+    """The kind of number or time that most cells look like, or "text" if none does."""
     if not len(cells.counts):
         return "text"
-    kinds = [_kind_of(text, mark, cells.name) for text in cells.sample]
-    if "time" in kinds and not any(np.isnan(times.elapsed(text)) for text in cells.sample):
+    kinds = [_kind_of(text, mark) for text in cells.sample]
+    may_be_times = "time" in kinds or ("date" in kinds and CLOCK_NAME.search(cells.name))
+    if may_be_times and not any(np.isnan(times.elapsed(text)) for text in cells.sample):
         return "time"  # though 10.11.12 could be a date, and 45 min a number
     rows: dict[Kind, float] = {}
     for kind in ("number", "date", "time", "duration"):
         in_text = kinds.count(kind) / max(len(kinds), 1) * len(cells.texts)
-        rows[kind] = in_text + np.sum(cells.typed_kinds == kind)
+        rows[kind] = in_text + np.sum(cells.typed_as(kind))
     kind = max(rows, key=rows.__getitem__)
     if not rows[kind] or (kind == "date" and cells.texts and times.are_not_dates(cells.sample)):
         return "text"
@@ -97,6 +97,8 @@ def _spelt(field: Field, cells: Cells, mark: Mark, dates: Order | None) -> Field
 def _are_categories(field: Field, cells: Cells, values: Array, mark: Mark) -> bool:
     """Whether the cells that the spelling doesn't read are part of the column's nature, and not mistakes in it."""
     unread = np.isnan(values)
+    if not cells.texts and not unread.any():
+        return False
     whole = field.kind == "number" and not np.any(values[np.isfinite(values)] % 1)
     if whole and any(CODE.fullmatch(text) for text in cells.sample) and _have_one_width(cells.sample):
         return True
@@ -104,6 +106,8 @@ def _are_categories(field: Field, cells: Cells, values: Array, mark: Mark) -> bo
         return False
     odd = [cells.texts[position] for position in np.flatnonzero(unread[: len(cells.texts)])]
     rows_read = cells.counts[~unread].sum()
+    if odd and np.mean(~unread) > 0.5 and all(map(LIMIT.match, odd)):
+        return False
     few_levels = len(values) <= min(MOST_LEVELS, cells.counts.sum() / 2)
     if few_levels and odd and (whole or field.unit or rows_read == 0):
         # Grades and bands, such as 1, 2 and 3+. A single word among them is more likely a slip.
@@ -112,7 +116,7 @@ def _are_categories(field: Field, cells: Cells, values: Array, mark: Mark) -> bo
         return True  # codes, of which only some have letters
     if max(np.mean(~unread), rows_read / cells.counts.sum()) >= MOST:
         return False
-    alike = [_kind_of(text, mark, cells.name) == field.kind for text in cells.sample]
+    alike = [_kind_of(text, mark) == field.kind for text in cells.sample]
     if whole and field.unit and len({numbers.amount(text, mark).unit for text in cells.sample}) > 3:
         return True  # labels such as 12A and 7C
     if len(cells.counts) < 1 / (1 - MOST) and unread.sum() == 1 and not few_levels:

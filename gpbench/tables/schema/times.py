@@ -119,6 +119,8 @@ def _date(text: str, order: Order) -> dt.date:
             months = MONTHS_IN[shape.strip("Yn")]
             return dt.date(_year(year), months * (int(period) - 1) + 1, 1)
         case ("Yn" | "YN" | "nN", [year, month]) | ("nY" | "NY" | "Nn", [month, year]):
+            if len(year) == 4 and not "1600" <= year < "2200":  # a fraction, such as 1/4000
+                raise ValueError(text)
             return dt.date(_year(year), int(month), 1)
         case "Ynn" | "YNn", _:
             order = "ymd"
@@ -154,6 +156,8 @@ def _clock(text: str, minutes_first: bool = False) -> float:
     if not parts or not (parts["minutes"] or parts["half"]) or (parts["zone"] or "Z") not in ZONES:
         return np.nan
     hours = int(parts["hours"])
+    if parts["separator"] == "." and hours > 24:
+        return np.nan
     if parts["half"]:
         if hours > 12:
             return np.nan
@@ -187,7 +191,7 @@ def dates(texts: Sequence[str], order: Order) -> Array:
     shapes = set("\n".join(texts).translate(DIGITS_AS_ZEROS).split("\n"))
     if all(ISO.fullmatch(shape) for shape in shapes) and len({shape[-1:] + shape[-6:-5] for shape in shapes}) == 1:
         values = days_since_1970(pd.to_datetime(list(texts), format="ISO8601", utc=True, errors="coerce"))
-    for position in np.flatnonzero(np.isnan(values)):
+    for position in np.flatnonzero(np.isnan(values)).tolist():
         values[position] = date(texts[position], order)
     return values
 

@@ -52,7 +52,9 @@ def test_dates_survive_any_usual_spelling(moments, date_form, clock_form):
     assert_allclose(infer(texts, dates="mdy" if form.startswith("%m") else "dmy")[1], expected, rtol=0, atol=1e-9)
 
 
-@given(st.lists(st.timedeltas(-400 * DAY, 400 * DAY), min_size=1), st.sampled_from([str, lambda t: str(pd.Timedelta(t))]))
+@given(
+    st.lists(st.timedeltas(-400 * DAY, 400 * DAY), min_size=1), st.sampled_from([str, lambda t: str(pd.Timedelta(t))])
+)
 def test_durations_survive_as_python_and_pandas_write_them(durations, spell):
     assert_allclose(infer(list(map(spell, durations)))[1], [each / DAY for each in durations], rtol=0, atol=1e-9)
 
@@ -134,6 +136,7 @@ def test_a_spelling_is_read(texts, kind, expected):
         ["2010-11", "2011-12", "2012-13"],
         ["Jan 1", "Jan 15", "Jan 31"],
         ["1.2.10", "1.3.11", "2.1.12"],
+        ["1/1000", "1/2000", "1/4000"],
         ["007", "012", "345"],
         ["1st", "2nd", "3rd", "4th"] * 3,
         [f"{number}{letter}" for number in range(1, 9) for letter in "ABCDEF"],
