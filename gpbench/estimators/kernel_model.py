@@ -9,6 +9,7 @@ from gpbench.core.fitting.choice import kernel_of
 from gpbench.core.fitting.methods import METHODS
 from gpbench.core.inference.exact import ExactPosterior
 from gpbench.core.kernels import Kernel, Stationary
+from gpbench.core.likelihoods import Gaussian
 from gpbench.core.numerics.linalg import Array
 from gpbench.core.variational.layer import MultiOutputPosterior
 from gpbench.core.variational.sparse import SparsePosterior
@@ -47,6 +48,8 @@ class KernelModel(Estimator):
             lines.append(f"likelihood: {self.likelihood_}")
         if isinstance(self, Regressor):
             lines.append(f"noise sd: {np.sqrt(self.noise_variance_):.4g}")
+        if isinstance(self.likelihood_, Gaussian) and self.likelihood_.known is not None:
+            lines.append(f"noise sd beyond the known errors: {np.sqrt(self.likelihood_.noise_variance):.4g}")
         if isinstance(self.posterior_, ExactPosterior) and self.posterior_.jitter:
             lines.append(f"jitter added to the diagonal: {self.posterior_.jitter:.2g}")
         return "\n".join(lines)

@@ -239,11 +239,22 @@ class _Reading:
         if not schema.inputs:
             raise InputError(f"No column that varies is left to predict {self.target!r} from. Choose with --features.")
         inputs = pd.DataFrame({name: self.values[name] for name in schema.names("input")}, index=self.frame.index)
+        self._refuse_ignored_options(schema)
         self._remark(schema)
         noise = self._noise(classes)
         if noise is None and not classes:
             self._hint_at_noise(schema, y)
         return Dataset(inputs, y, self.target, classes, schema, self._extras(schema), self.notes, noise)
+
+    def _refuse_ignored_options(self, schema: Schema) -> None:
+        if self.options.dates and all(field.kind != "date" for field in schema.fields):
+            raise InputError("No column that is used holds dates, so --dates would be ignored. Leave it out.")
+        if both := [name for name in self.chosen if name in self.dropped]:
+            raise InputError(f"{both[0]!r} is in both --features and --drop. Leave it out of one.")
+        if self.target in self.dropped:
+            raise InputError(f"{self.target!r} is the target, so --drop would be ignored for it. Leave it out.")
+        if unused := [name for name in self.as_text if name in schema.names("unused")]:
+            raise InputError(f"{unused[0]!r} isn't used, so --categorical would be ignored for it. Leave it out.")
 
     def _remark(self, schema: Schema) -> None:
         gaps = [field for field in schema.inputs if _is_missing(self.values[field.name]).any()]

@@ -92,10 +92,10 @@ def written_header(path: Path) -> list[str]:
     """The column names of a file that is laid out as these functions write one, and otherwise none."""
     try:
         if is_workbook(path):
-            with CalamineWorkbook.from_path(path, load_merged_cells=False) as book:
+            with CalamineWorkbook.from_path(path) as book:
                 if book.sheet_names != [SHEET]:
                     return []
-                lines = book.get_sheet_by_name(SHEET).to_python(nrows=1)
+                lines = book.get_sheet_by_name(SHEET, load_merged_cells=False).to_python(nrows=1)
                 return [str(name) for line in lines for name in line]
         with path.open(encoding="utf-8", errors="replace", newline="") as file:
             names = next(csv.reader(io.StringIO(file.read(LONGEST_HEADER), newline="")), [])

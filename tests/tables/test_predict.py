@@ -72,6 +72,10 @@ def test_held_out_rows_are_scored_with_their_own_error(cli, table):
         ("compare t.csv --target y --models linear,gp_ard --kernel se", "ignore --kernel"),
         ("compare t.csv --target y --positive 1", "--positive names a class"),
         ("fit t.csv --target y --method deep --noise error --model n.gp", "can't use known errors"),
+        ("fit t.csv --target y --dates dmy --model n.gp", "--dates would be ignored"),
+        ("fit t.csv --target y --features x --categorical error --model n.gp", "--categorical would be ignored"),
+        ("fit t.csv --target y --features x,error --drop x --model n.gp", "both --features and --drop"),
+        ("fit t.csv --target y --drop y --model n.gp", "--drop would be ignored"),
         ("predict m.gp t.csv --dates dmy", "--dates would be ignored"),
         ("predict m.gp t.csv --force", "--force would be ignored"),
     ],
@@ -122,8 +126,8 @@ def test_a_workbook_holds_text_as_text(cli, table):
     texts = ["=1+1", "{=A1}", "Zürich", "007", "http://example.invalid"]
     pd.DataFrame({"=note": texts, "x": range(5)}).to_csv("new.csv", index=False)
     assert cli("predict m.gp new.csv --keep --output p.xlsx")[0] == 0
-    with CalamineWorkbook.from_path("p.xlsx", load_merged_cells=False) as book:
-        columns = list(zip(*book.get_sheet_by_index(0).to_python()))
+    with CalamineWorkbook.from_path("p.xlsx") as book:
+        columns = list(zip(*book.get_sheet_by_index(0, load_merged_cells=False).to_python()))
     assert list(columns[0]) == ["=note", *texts]
     assert_allclose(columns[2][1:], predicted(cli, "m.gp new.csv")["mean"])
 
