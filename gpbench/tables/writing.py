@@ -19,6 +19,8 @@ SHEET = "predictions"
 MOST_SHEET_ROWS = 2**20
 MOST_SHEET_COLUMNS = 2**14
 MOST_CELL_CHARACTERS = 32_767
+EXACT_IN_A_SHEET = 10**15
+FIRST_SHEET_YEAR = 1900  # which has a leap day there, but had none
 LONGEST_HEADER = 2**17  # characters
 SIGNED_NUMBER = re.compile(r"[+-][\d.,]+([eE][+-]?\d+)?")
 OTHER_FORMATS = {".xls", ".xlsm", ".xlsb", ".ods", ".parquet", ".json", ".tsv", ".gz", ".bz2", ".xz", ".zip", ".zst"}
@@ -80,7 +82,11 @@ def _sheet_cell(cell: object) -> object:
     """The cell as a sheet can hold it: as text, if it has no type of its own there."""
     if pd.isna(cell) is True or cell == "":
         return None
-    if isinstance(cell, bool | int | datetime.datetime) or (isinstance(cell, float) and np.isfinite(cell)):
+    if isinstance(cell, int) and abs(cell) < EXACT_IN_A_SHEET:
+        return cell
+    if isinstance(cell, float) and np.isfinite(cell):
+        return cell
+    if isinstance(cell, datetime.datetime) and cell.year > FIRST_SHEET_YEAR:
         return cell
     text = str(cell)
     if len(text) > MOST_CELL_CHARACTERS:

@@ -132,6 +132,15 @@ def test_a_workbook_holds_text_as_text(cli, table):
     assert_allclose(columns[2][1:], predicted(cli, "m.gp new.csv")["mean"])
 
 
+def test_a_workbook_loses_no_digits_and_no_old_dates(tmp_path):
+    block = pd.DataFrame({"id": [12345678901234567], "day": pd.to_datetime(["1850-03-01"]), "sd": [np.inf]})
+    with (tmp_path / "p.xlsx").open("wb") as sink:
+        writing.write_workbook([block], sink)
+    with CalamineWorkbook.from_path(tmp_path / "p.xlsx") as book:
+        _, row = book.get_sheet_by_index(0, load_merged_cells=False).to_python()
+    assert row == ["12345678901234567", "1850-03-01 00:00:00", "inf"]
+
+
 def test_rows_that_a_sheet_can_t_hold_are_refused(cli, table, monkeypatch):
     monkeypatch.setattr(writing, "MOST_SHEET_ROWS", 60)
     assert "59 rows" in cli("predict m.gp t.csv --output p.xlsx")[2]
