@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
+from typing import TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -12,13 +13,15 @@ from gpbench.storage import files
 from gpbench.tables.options import CompareOptions, TableOptions
 from gpbench.tables.reading import RawTable, find_column, open_table
 from gpbench.tables.schema import Field, Kind, Role, Schema, codes, identifiers, kinds, totals
-from gpbench.tables.schema.cells import Cells, categories, in_one_case, listed
+from gpbench.tables.schema.cells import Cells, in_one_case, listed
 from gpbench.tables.schema.numbers import Mark
 
 FEWEST_ROWS = 3
 FEWEST_TO_COMPARE = 10
 MOST_CLASSES = 30
 MOST_NUMBERED_CLASSES = 10
+
+Values: TypeAlias = Array | pd.Categorical  # floats, or text with "" where it is missing
 
 
 @dataclass
@@ -114,7 +117,7 @@ class _Reading:
         if self.purposes.get("noise") in self.chosen:
             raise InputError(f"The --noise column {self.purposes['noise']!r} can't also be a feature.")
         self.fields: dict[str, Field] = {}
-        self.values: dict[str, Array] = {}
+        self.values: dict[str, Values] = {}
         self._cells: dict[str, Cells] = {}
         self.decimal = options.decimal or self._decimal_mark()
         self.mark: Mark = self.decimal or "."
@@ -154,11 +157,11 @@ class _Reading:
 
     def _read(self, name: str, role: Role) -> None:
         field = Field(name)
-        values = None
+        values: Values | None = None
         if name not in self.as_text:
             field, values = kinds.infer(self.cells(name), self.mark, self.options.dates, self.missing)
         if values is None:
-            values = categories(self.frame[name], self.missing)
+            values = self.cells(name).categories(self.missing)
             values = values if name in self.as_text else in_one_case(name, values, self.notes)
         self.fields[name] = replace(field, role=role)
         self.values[name] = values
@@ -238,8 +241,12 @@ class _Reading:
         y, classes = _target(self.fields[self.target], self.values[self.target], self.options.task, self.notes)
         if not schema.inputs:
             raise InputError(f"No column that varies is left to predict {self.target!r} from. Choose with --features.")
-        inputs = pd.DataFrame({name: self.values[name] for name in schema.names("input")}, index=self.frame.index)
         self._refuse_ignored_options(schema)
+        columns = {}
+        for field in schema.inputs:
+            dtype = object if field.kind == "text" else float
+            columns[field.name] = pd.Series(np.asarray(self.values[field.name]), self.frame.index, dtype, copy=False)
+        inputs = pd.DataFrame(columns, copy=False)
         self._remark(schema)
         noise = self._noise(classes)
         if noise is None and not classes:
@@ -273,13 +280,13 @@ class _Reading:
         if self.decimal == ",":
             self.notes.append("Numbers were read with decimal commas.")
 
-    def _filled(self, role: str, values: Array) -> Array:
+    def _filled(self, role: str, values: Values) -> Array:
         """The values, which the option of this name needs in every row."""
         empty = _is_missing(values)
         if empty.any():
             row = self.frame.index[empty.argmax()]
             raise InputError(f"Row {row} has no {self.purposes[role]!r}, which --{role} needs. Fill it in.")
-        return values
+        return np.asarray(values)
 
     def _noise(self, classes: list[str]) -> Array | None:
         if "noise" not in self.purposes:
@@ -307,25 +314,25 @@ class _Reading:
                 raise InputError(f"--time needs a column of dates or numbers, and {name!r} holds text.")
             return {"time": self._filled("time", self.values[name])}
         if name := self.purposes.get("group"):
-            groups = self._filled("group", categories(self.frame[name], self.missing))
+            groups = self._filled("group", self.cells(name).categories(self.missing))
             return {"group": np.array([group.casefold() for group in groups])}
         if isinstance(self.options, CompareOptions):
             for name in schema.names("id"):
                 if identifiers.repeats(self.frame[name]):  # related rows on both sides of a split would leak
                     self.notes.append(f"The ID {name!r} repeats, so it is taken as the --group (--drop overrides).")
-                    subjects = zip(categories(self.frame[name], self.missing), self.frame.index)
+                    subjects = zip(self.cells(name).categories(self.missing), self.frame.index)
                     return {"group": np.array([subject or f"row {row}" for subject, row in subjects])}
         return {}
 
 
-def _is_missing(values: Array) -> Array:
-    return values == "" if values.dtype == object else np.isnan(values)
+def _is_missing(values: Values) -> Array:
+    return values == "" if isinstance(values, pd.Categorical) else np.isnan(values)
 
 
-def _target(field: Field, values: Array, task: str | None, notes: list[str]) -> tuple[Array, list[str]]:
+def _target(field: Field, values: Values, task: str | None, notes: list[str]) -> tuple[Array, list[str]]:
     """The target as numbers, or as labels with their names."""
     is_text = field.kind == "text"
-    count = len(pd.unique(values))
+    count = len(values.unique() if isinstance(values, pd.Categorical) else np.unique(values))
     if count < 2:
         raise InputError(f"The target {field.name!r} is the same in every row, so there is nothing to learn.")
     if task:
@@ -340,5 +347,5 @@ def _target(field: Field, values: Array, task: str | None, notes: list[str]) -> 
         return values, []
     if count > MOST_CLASSES:
         raise InputError(f"{field.name!r} has {count:,} classes, and the limit is {MOST_CLASSES}. Merge the rare ones.")
-    distinct, labels = np.unique(values.astype(str) if is_text else values, return_inverse=True)
+    distinct, labels = np.unique(np.asarray(values, dtype=str) if is_text else values, return_inverse=True)
     return labels, distinct.tolist() if is_text else [f"{value:.15g}" for value in distinct]

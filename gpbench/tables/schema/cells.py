@@ -78,6 +78,8 @@ class Cells:
         The cells that came as numbers or times.
     typed_kinds : array of int
         The place in `KINDS` of the kind of each of those.
+    factors : tuple or None
+        What `pandas.factorize` made of the column, if it was needed.
     """
 
     column: pd.Series
@@ -85,6 +87,7 @@ class Cells:
     texts: list[str]
     typed: Array
     typed_kinds: Array
+    factors: tuple[Array, pd.Index] | None = None
 
     @classmethod
     def of(cls, column: pd.Series, missing: Sequence[str] = ()) -> Self:
@@ -104,7 +107,7 @@ class Cells:
         places[[*texts, *typed]] = np.arange(len(texts) + len(typed))
         values = np.array([value for _, value in typed.values()], dtype=float)
         kinds = np.array([KINDS.index(kind) for kind, _ in typed.values()], dtype=np.int8)
-        return cls(column, places[codes], list(texts.values()), values, kinds)
+        return cls(column, places[codes], list(texts.values()), values, kinds, (codes, uniques))
 
     @classmethod
     def _of_one_type(cls, column: pd.Series) -> Self:
@@ -120,8 +123,12 @@ class Cells:
             kind = "number"
             values = column.to_numpy(float, na_value=np.nan)
         known = ~np.isnan(values)
-        positions = np.where(known, np.cumsum(known) - 1, -1)
-        return cls(column, positions, [], values[known], np.full(known.sum(), KINDS.index(kind), dtype=np.int8))
+        if known.all():
+            positions = np.arange(len(values))
+        else:
+            positions = np.where(known, np.cumsum(known) - 1, -1)
+            values = values[known]
+        return cls(column, positions, [], values, np.full(len(values), KINDS.index(kind), dtype=np.int8))
 
     @property
     def name(self) -> str:
@@ -144,6 +151,8 @@ class Cells:
 
     def by_row(self, values: Array) -> Array:
         """Each row's value, given each distinct cell's."""
+        if self.factors is None and len(values) == len(self.positions):
+            return values
         return np.append(values, np.nan)[self.positions]
 
     def locate(self, position: int) -> str:
@@ -151,13 +160,18 @@ class Cells:
         row = int(np.argmax(self.positions == position))
         return f"row {self.column.index[row]} has {label(self.column.iloc[row])[:60]!r}"
 
+    def categories(self, missing: Sequence[str] = ()) -> pd.Categorical:
+        """Each row's category, which is "" where it is missing."""
+        codes, uniques = self.factors or pd.factorize(self.column)
+        absent = MISSING | {label(word).casefold() for word in missing}
+        texts = ["" if text.casefold() in absent else text for text in map(label, uniques.tolist())]
+        return _merged(codes, [*texts, ""] if np.any(codes < 0) else texts)
 
-def categories(column: pd.Series, missing: Sequence[str] = ()) -> Array:
-    """Each row's category, which is "" where it is missing."""
-    codes, uniques = pd.factorize(column)
-    absent = MISSING | {label(word).casefold() for word in missing}
-    texts = ["" if text.casefold() in absent else text for text in map(label, uniques.tolist())]
-    return np.array([*texts, ""], dtype=object)[codes]
+
+def _merged(codes: Array, texts: list[str]) -> pd.Categorical:
+    """The categories `texts[codes]`, where some of the texts may be alike."""
+    places, distinct = pd.factorize(np.array(texts, dtype=object))
+    return pd.Categorical.from_codes(places[codes], pd.Index(distinct, dtype=object))
 
 
 def _is_a_code(text: str) -> bool:
@@ -166,11 +180,11 @@ def _is_a_code(text: str) -> bool:
     return short or bool(re.fullmatch(r"([A-Z][a-z]){2,}", text))
 
 
-def in_one_case(name: str, values: Array, notes: list[str]) -> Array:
+def in_one_case(name: str, values: pd.Categorical, notes: list[str]) -> pd.Categorical:
     """Categories that differ only in letter case take the commonest spelling, unless they look like codes."""
     commonest: dict[str, str] = {}
     changes = {}
-    for text in pd.Series(values, dtype=object).value_counts().index:
+    for text in values.value_counts().sort_values(ascending=False, kind="stable").index:
         usual = commonest.setdefault(text.casefold(), text)
         if usual != text:
             changes[text] = usual
@@ -181,4 +195,4 @@ def in_one_case(name: str, values: Array, notes: list[str]) -> Array:
             notes.append(f"In {name!r}, kept {text!r} and {usual!r} apart. If they are one, spell them alike.")
             return values
     notes.append(f"In {name!r}, ignored letter case, as in {text!r} for {usual!r} (--categorical overrides).")
-    return np.array([changes.get(text, text) for text in values], dtype=object)
+    return _merged(values.codes, [changes.get(text, text) for text in values.categories])

@@ -52,10 +52,9 @@ def _judge(name: str, code: float, rows: int, rest: Array) -> Suspect | None:
 
 
 def _suspects(name: str, values: Array) -> list[Suspect]:
-    known = values[~np.isnan(values)]
-    if not len(known) or not (_is_spelt_like_a_code(known.min()) or _is_spelt_like_a_code(known.max())):
+    if not any(_is_spelt_like_a_code(end.reduce(values)) for end in (np.fmin, np.fmax)):
         return []
-    distinct, counts = np.unique(known, return_counts=True)
+    distinct, counts = np.unique(values[~np.isnan(values)], return_counts=True)
     found: list[Suspect] = []
     for side in (-1, 1):
         ends = 0

@@ -11,7 +11,7 @@ from gpbench.core.numerics.linalg import Array
 from gpbench.errors import InputError
 from gpbench.tables.reading import Layout, find_column, key
 from gpbench.tables.schema import numbers, times
-from gpbench.tables.schema.cells import Cells, Kind, categories, listed
+from gpbench.tables.schema.cells import Cells, Kind, listed
 from gpbench.tables.schema.numbers import Mark
 from gpbench.tables.schema.times import Order
 
@@ -96,7 +96,7 @@ class Field:
                 f"Column {cells.name!r} holds {held}, but {cells.locate(position)}. Correct or empty that cell, "
                 "or name it with --missing. If the column holds categories, use --categorical."
             )
-        return cells.by_row(np.where(absent, np.nan, values))
+        return cells.by_row(np.where(absent, np.nan, values) if absent.any() else values)
 
     def with_order(self, cells: Cells, given: Order | None) -> Self:
         """The field with the order of day and month that is given, or else that reads most cells, or else its own."""
@@ -197,14 +197,14 @@ class Schema:
         fields = self.inputs if fields is None else fields
         missing = (*self.missing, *missing)
         columns = _matched(block, fields)
-        cells = {field.name: Cells.of(columns[field.name], missing) for field in fields if field.kind != "text"}
+        cells = {field.name: Cells.of(columns[field.name], missing) for field in fields}
         mark = decimal or self._mark([field for field in fields if field.kind == "number"], cells) or "."
         values = {}
         for field in fields:
-            if field.kind == "text":
-                values[field.name] = pd.Series(categories(columns[field.name], missing), block.index, dtype=object)
-                continue
             own = cells[field.name]
+            if field.kind == "text":
+                values[field.name] = pd.Series(own.categories(missing), block.index, dtype=object)
+                continue
             if field.kind == "date":
                 field = field.with_order(own, dates)
             elif not field.unit and numbers.is_symbol(unit := numbers.usual_unit(own.sample, mark)):

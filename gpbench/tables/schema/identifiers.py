@@ -16,7 +16,7 @@ MOST_REPEATED = 0.9
 
 
 def is_named_like_an_id(name: str) -> bool:
-    """Whether `predict` should pass along a column of this name that the model doesn't know."""
+    """Whether the name is that of an ID or of a row counter."""
     return bool(ID_NAME.fullmatch(name) or COUNTER_NAME.fullmatch(name))
 
 
@@ -36,9 +36,9 @@ def is_id(cells: Cells, numbers: Array) -> bool:
     return distinct >= min(FEWEST_IDS, len(cells.column))
 
 
-def are_labels(categories: Array) -> bool:
+def are_labels(categories: pd.Categorical) -> bool:
     """Whether nearly every row has its own category, from which nothing can be learned about another row."""
-    return len(pd.unique(categories)) > max(20, MOST_REPEATED * len(categories))
+    return len(categories.unique()) > max(20, MOST_REPEATED * len(categories))
 
 
 def repeats(column: pd.Series) -> bool:
