@@ -108,7 +108,7 @@ def test_python_takes_numbered_columns_and_a_blank_last_row(table):
     [
         (np.eye(20), {}, "takes a pandas DataFrame"),
         (pd.DataFrame(), {}, "empty"),
-        (pd.DataFrame(np.eye(2), columns=["y", "y"]), {}, "named 'y'"),
+        (pd.DataFrame(np.eye(2), columns=["y", "y"]), {"target": "y"}, "named 'y'"),
         ("iris", {"jobs": 0}, "jobs is a number"),
         ("iris", {"folds": 1}, "for --folds"),
         ("iris", {"models": "ep"}, "two classes"),
