@@ -9,6 +9,7 @@ import pandas as pd
 
 from gpbench.tables.reading.names import key
 from gpbench.tables.reading.rows import Sieve
+from gpbench.tables.reading.shape import FIGURES
 
 MISSING = ["", "NA", "N/A", "NaN", "nan", "null", "?"]
 STRETCH_BYTES = 2**17
@@ -32,6 +33,7 @@ class BulkParser:
         self.separator = separator
         self._names = sieve.names
         self._body = sieve.body
+        self._header = sieve.header or []
         columns = {}
         if as_text is not True:
             kept = {key(name) for name in [*(as_text or ()), *sieve.ids]}
@@ -47,7 +49,8 @@ class BulkParser:
     def parse(self, lines: bytes, first: int) -> pd.DataFrame | None:
         """The block in these lines of UTF-8, or None unless each is one row of data."""
         has_comments = any(marker in lines and b"\n" + marker in b"\n" + lines for marker in (b"#", b"%", b"/"))
-        if has_comments or b"\0" in lines or not lines.endswith(b"\n"):
+        may_have_single_quotes = self._body.aligned and b"'" in lines
+        if has_comments or may_have_single_quotes or b"\0" in lines or not lines.endswith(b"\n"):
             return None
         block = self._read(lines, self.numbers)
         if block is None or not self._is_regular(block) or (b'"' in lines and len(block) != lines.count(b"\n")):
@@ -79,9 +82,13 @@ class BulkParser:
             return None
 
     def _is_regular(self, block: pd.DataFrame) -> bool:
-        """Whether no row is too long, and none is so short that it could be blank or a remark."""
+        """Whether no row is too long, or the header again, or so short that it could be blank or a remark."""
         width = len(self._names)
         if block.shape[1] < width or not all(_is_empty(block[extra]).all() for extra in block.columns[width:]):
+            return False
+        named_figures = [at for at, usual in enumerate(self._body.looks[: len(self._header)]) if usual in FIGURES]
+        is_all_text = named_figures and all(block[at].dtype == object for at in named_figures)
+        if is_all_text and self._header[named_figures[0]] in block[named_figures[0]].to_numpy():
             return False
         needed = [width - 1] if self._body.aligned or width == 1 else range(width - 1, self._body.first, -1)
         short = np.ones(len(block), dtype=bool)

@@ -1,5 +1,6 @@
 """From the rows of a text file or a sheet to named columns of data."""
 
+import re
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import islice
@@ -36,6 +37,8 @@ class Sieve:
         The columns' names.
     ids : list of str
         The column of row names, if there is one.
+    header : list of str or None
+        The header as written, if it is words. Files that were joined have it again further down.
     start : int
         The number of the first row that can hold data.
     """
@@ -49,7 +52,9 @@ class Sieve:
         self._remarks = 0
         self._first_remark: Row | None = None
         self._waiting: list[int] = []  # empty lines, which are rows only if data follow
+        self.header: list[str] | None = None
         header = self._header(sample) if request.layout.header else self._no_header(sample)
+        self._last_data = self.start - 1
         limits.check_columns(len(header))
         self.names = unique_names(header, request.wanted, notes)
 
@@ -70,12 +75,17 @@ class Sieve:
                 break
             self.notes.append(f"Skipped row {other.number}, as units or more of the header: {_quoted(other)}.")
             self.start = other.number + 1
+        if self.body.clashes(row):
+            self.header = row.texts
+        names = list(row.texts)
+        if names[0] not in self._request.wanted:
+            names[0] = re.sub(r"^#+(?=[^\W\d])", "", names[0])  # a comment's marker, with no space after it
         if has_row_names(row, self.body):
             self.notes.append("The header is one name short, so the first column was taken as row names, as in R.")
             self.ids = [ROW_NAMES]
-            return [ROW_NAMES, *row.texts]
+            return [ROW_NAMES, *names]
         unnamed = min(len(row.cells), self.body.extent) - len(row.texts)
-        return row.texts + [""] * unnamed
+        return names + [""] * unnamed
 
     def _no_header(self, sample: list[Row]) -> list[str]:
         written = [row for row in sample if row.filled and not row.comment]
@@ -111,11 +121,13 @@ class Sieve:
         return pd.DataFrame(list(kept.values()), index=list(kept), columns=self.names, dtype=object)
 
     def _is_kept(self, row: Row) -> bool:
-        if row.comment or self.body.is_remark(row):
+        set_apart = self._last_data != row.number - 1
+        if row.comment or row.texts == self.header or self.body.is_remark(row, set_apart):
             self._remarks += 1
             self._first_remark = self._first_remark or row
             return False
         if row.texts:
+            self._last_data = row.number
             return True
         if not self._request.keep_blank_rows:
             self._blank_rows += 1
@@ -134,7 +146,7 @@ class Sieve:
         if self.body.aligned and 0 < len(row.texts) < width:
             raise InputError(
                 f"Row {row.number} has only {len(row.texts)} of {width} cells, and spaces don't show which are "
-                "missing. Write NA in the gaps."
+                "missing. Write NA in the gaps, and put names that have spaces in quotation marks."
             )
         return [*row.cells, *[""] * width][:width]
 
@@ -155,9 +167,7 @@ class Sieve:
         if self._blank_rows:
             self.notes.append(f"Skipped blank rows: {self._blank_rows:,}.")
         if first := self._first_remark:
-            self.notes.append(
-                f"Skipped comments and footnotes: {self._remarks:,}, from row {first.number}, {_quoted(first)}."
-            )
+            self.notes.append(f"Skipped rows of remarks: {self._remarks:,}, from row {first.number}, {_quoted(first)}.")
 
 
 def _quoted(row: Row) -> str:

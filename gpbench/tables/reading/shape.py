@@ -17,6 +17,7 @@ from gpbench.tables.reading.names import key
 SAMPLE_ROWS = 200
 NUMBER = re.compile(r"[-+−(<>]?[$€£¥]?([.,]?\d+|\d+([.,' ]\d{3})*[.,]\d*|\d+([.,' ]\d{3})+)([eE][-+]?\d+)? ?[%€)]?")
 DATE = re.compile(r"\d+([-/.:T ]\d+){1,7}Z?")
+YEAR = re.compile(r"(18|19|20)\d\d")
 PLACEHOLDERS = {"", "na", "n/a", "nan", "null", "none", "?", "-", ".", "#n/a"}
 # How a footnote starts: "* Provisional", "(1) Revised", "Source: ..."
 FOOTNOTE = re.compile(r"[*†‡©#]+ ?[^\W\d]|[(\[]?\w[)\]] \w|[^\W\d]+( [^\W\d]+){0,2} ?:(\s|$)")
@@ -137,8 +138,7 @@ class Body:
             return False
         if any(usual in FIGURES for usual in self.looks):
             return self.agreements(row) > self.clashes(row)
-        repeated = sum(self.column(position).count(text) > 1 for position, text in enumerate(row.texts) if text)
-        return self.is_full(row) and 2 * repeated > row.filled
+        return self.is_full(row) and 2 * self.repeats(row) > row.filled
 
     @cached_property
     def _first_cells(self) -> list[str]:
@@ -150,34 +150,44 @@ class Body:
 
     @cached_property
     def _most_words(self) -> int:
-        if self.looks[self.first] in FIGURES:
-            return 1
         return max([2, *(len(text.split()) for text in self._first_cells)])
 
-    def is_remark(self, row: Row) -> bool:
-        """Whether a row below the header is a footnote, a heading or a ruled line."""
+    def is_remark(self, row: Row, set_apart: bool = False) -> bool:
+        """Whether a row is a footnote, a heading or a ruled line. It is `set_apart` if no data come just before it."""
         line = " ".join(row.texts).strip()
         if re.fullmatch(r"[-=_:+ ]{3,}", line) and ("---" in line or "===" in line):
             return True
-        if len(row.texts) <= self.first or row.looks[self.first] is not Look.TEXT or self.resembles_fully(row):
+        if len(row.texts) <= self.first or row.looks[self.first] is not Look.TEXT:
             return False
-        if FOOTNOTE.match(line) and not self._starts_like_footnotes:
+        starts_like_a_footnote = FOOTNOTE.match(line) and not self._starts_like_footnotes
+        if row.filled >= self.usual and not self.clashes(row):
+            return bool(starts_like_a_footnote and set_apart and self.agreements(row) < 2)
+        if starts_like_a_footnote:
             return 2 * self.agreements(row) <= sum(usual in FIGURES for usual in self.looks)
         if self.aligned:
             return not self.is_full(row) and 2 * row.figures < min(row.filled, self.usual - 1)
-        is_prose = len(row.texts[self.first].split()) > self._most_words
-        is_cut_short = len(row.cells) == 1
+        if self.usual == 1 or self.agreements(row):
+            return False
+        words = len(row.texts[self.first].split())
+        lacks_separators = len(row.cells) == 1
         if self.looks[self.first] in FIGURES:
-            return self.usual > 1 and not self.agreements(row) and (is_prose or is_cut_short)
-        return self.usual > 1 and row.filled == 1 and is_prose
-
-    def resembles_fully(self, row: Row) -> bool:
-        """Whether a row has all the data's cells, and nothing out of place."""
-        return row.filled >= self.usual and self.agreements(row) > 0 and not self.clashes(row)
+            return words > 1 or lacks_separators
+        # A name whose other cells are all missing is still data, so prose needs to stand out from such names.
+        if lacks_separators:
+            return words > 1 or set_apart
+        longest_name = self._most_words if set_apart else 2 * self._most_words
+        return row.filled == 1 and words > longest_name
 
     def is_units(self, row: Row) -> bool:
-        """Whether a row has a word in each of several columns of figures, as units under a header do."""
-        return self.clashes(row) >= 2 and not row.figures
+        """Whether a row has no figure, and words or dashes in several columns of figures, as a row of units has."""
+        written = sum(usual in FIGURES and text != "" for usual, text in zip(self.looks, row.texts))
+        return written >= 2 and self.clashes(row) > 0 and not row.figures
+
+    def repeats(self, row: Row) -> int:
+        """How many of a row's words come again in their columns, as categories do and names don't."""
+        words = [position for position, own in enumerate(row.looks) if own is Look.TEXT]
+        others = [other for other in self.rows if other is not row]
+        return sum(any(other.texts[at : at + 1] == [row.texts[at]] for other in others) for at in words)
 
 
 class Header(NamedTuple):
@@ -188,8 +198,8 @@ class Header(NamedTuple):
 
 
 def wanted_keys(wanted: Sequence[str]) -> set[str]:
-    """The wanted names that can point to a header. One that looks like a number could be any cell."""
-    return {key(name) for name in wanted if look(name) is Look.TEXT}
+    """The wanted names that can point to a header. Any number but a year could be a column's position."""
+    return {key(name) for name in wanted if look(name) is Look.TEXT or YEAR.fullmatch(name)}
 
 
 def find_header(sample: list[Row], body: Body, wanted: Sequence[str]) -> Header:
@@ -197,8 +207,8 @@ def find_header(sample: list[Row], body: Body, wanted: Sequence[str]) -> Header:
     keys = wanted_keys(wanted)
     written = [row for row in sample if row.filled]
     first_data = next((row for row in written if body.resembles(row)), written[-1])
-    # A preamble can have figures too, so a row with no figure out of place may name the columns from further down.
-    candidates = [row for row in written if row.number <= first_data.number or not body.agreements(row)]
+    # A preamble can have figures too, so a row with words in their place may name the columns from further down.
+    candidates = [row for row in written if row.number <= first_data.number or body.clashes(row) > body.agreements(row)]
     candidates = [row for row in candidates if not row.comment or _could_name(row, body)]
 
     def merit(row: Row) -> tuple[int, bool, bool, bool, int]:
@@ -224,13 +234,15 @@ def is_data(header: Header, body: Body) -> bool:
     row = header.row
     if not body.resembles(row) or (header.found and not row.figures):
         return False
+    if body.repeats(row):
+        return True
     figures = [text for text, own in zip(row.texts, row.looks) if own is Look.NUMBER]
     try:
         numbers = [float(text) for text in figures]
     except ValueError:
         return True
     in_order = numbers in (sorted(set(numbers)), sorted(set(numbers), reverse=True))
-    are_years = len(figures) > 1 and all(re.fullmatch(r"(18|19|20)\d\d", text) for text in figures)
+    are_years = len(figures) > 1 and all(map(YEAR.fullmatch, figures))
     are_positions = len(figures) > 1 and figures == [str(position) for position in range(len(figures))]
     if header.found and body.clashes(row):
         return False

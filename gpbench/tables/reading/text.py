@@ -6,7 +6,7 @@ import io
 import re
 import statistics
 from collections.abc import Iterable, Iterator
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from itertools import chain, islice
 from typing import IO, Self
 
@@ -18,11 +18,12 @@ from gpbench.tables.reading.bulk import BulkParser
 from gpbench.tables.reading.encodings import as_utf8, misencoded
 from gpbench.tables.reading.raw import RawTable
 from gpbench.tables.reading.rows import Request, Sieve
-from gpbench.tables.reading.shape import Body, Look, Row, find_header
+from gpbench.tables.reading.separators import SEPARATORS, choose_separator
+from gpbench.tables.reading.shape import Body, Row
 
-SEPARATORS = "\t;|, "  # the rarer a mark is inside cells, the earlier it comes
 LONGEST_LINE = 10**6
 SAMPLE_LINES = 200
+QUOTED = re.compile(r""""[^"]*"|(?<!\S)'([^'"]*)'(?!\S)""")
 COMMENT = re.compile(r"\s*(#+|%+(?=\s)|//)")
 
 
@@ -111,8 +112,12 @@ def _check_is_a_table(head: str, name: str) -> None:
 
 def _reader(lines: Iterable[str], separator: str, strict: bool) -> Iterator[list[str]]:
     if separator == " ":
-        lines = (line.replace("\t", " ").strip() for line in lines)
+        lines = (QUOTED.sub(_in_double_quotes, line.replace("\t", " ").strip()) for line in lines)
     return csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=strict)
+
+
+def _in_double_quotes(quoted: re.Match[str]) -> str:
+    return quoted[0] if quoted[1] is None else f'"{quoted[1]}"'
 
 
 def _comment(line: str, separator: str) -> str | None:
@@ -147,52 +152,12 @@ def _sample(head: list[str], separator: str) -> list[Row]:
 
 
 def _separator(head: list[str], request: Request) -> str:
-    """The one that finds the wanted names, or else splits most rows, or else makes a tidy grid of numbers."""
-    wanted = request.wanted if request.layout.header else ()
-    found: dict[str, int] = {}
-    split_rows: dict[str, int] = {}
-    bodies: dict[str, Body] = {}
+    samples = {}
     for separator in SEPARATORS:
-        if separator != "\t" and not any(separator in line for line in head):
-            continue
-        try:
-            sample = _sample(head, separator)
-        except InputError:
-            continue
-        if not any(row.filled for row in sample):
-            continue
-        body = Body(sample, aligned=separator == " ")
-        header = find_header(sample, body, wanted)
-        if header.found and len(header.row.cells) == 1 and body.usual > 1 and not _is_quoted(head[-1], separator):
-            continue  # one column, whose cells hold the mark
-        found[separator] = header.found
-        split_rows[separator] = sum(len(row.cells) > 1 and not row.comment for row in sample)
-        bodies[separator] = body
-    if not bodies:
-        raise InputError("The file can't be split into cells. Check its separators and quotation marks.")
-
-    def numbers(separator: str) -> int:
-        return bodies[separator].looks.count(Look.NUMBER)
-
-    def others(separator: str) -> int:
-        return len(bodies[separator].looks) - numbers(separator)
-
-    tied = [separator for separator in found if found[separator] == max(found.values())]
-    marks = [separator for separator in tied if separator != " "]
-    if not marks:
-        return " "
-    most_split = max(split_rows[mark] for mark in marks)
-    best = max((mark for mark in marks if 2 * split_rows[mark] >= most_split), key=numbers)
-    if " " not in tied or bodies[" "].usual == 1:
-        return best
-    is_tidier = (numbers(" "), -others(" ")) > (numbers(best), -others(best))
-    is_a_grid_of_numbers = is_tidier and 2 * numbers(" ") > bodies[" "].usual
-    nothing_else_splits = bodies[best].usual == 1 and not numbers(best) and numbers(" ") > 0
-    return " " if is_a_grid_of_numbers or nothing_else_splits else best
-
-
-def _is_quoted(line: str, separator: str) -> bool:
-    return re.match(rf'"[^"]*"{re.escape(separator)}', line) is not None
+        if separator.isspace() or any(separator in line for line in head):
+            with suppress(InputError):  # under the wrong separator, a quotation may never end
+                samples[separator] = _sample(head, separator)
+    return choose_separator(samples, head[-1], request)
 
 
 def _bulk_blocks(lines: _Lines, sieve: Sieve, bulk: BulkParser, least: int, most: int) -> Iterator[pd.DataFrame]:

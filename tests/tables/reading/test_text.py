@@ -62,6 +62,11 @@ FORMS = {
     "aligned and ruled": aligned([NAMES, ["-----"] * 4, *ROWS]),
     "aligned with a footnote": aligned([NAMES, *ROWS]) + "\nAll of these were made up\n",
     "aligned under prose": PROSE + aligned([NAMES, *ROWS]),
+    "single quotes": aligned([NAMES, *ROWS]).replace('"', "'"),
+    "padded with tabs": joined([NAMES, *ROWS], "\t").replace("Zürich", "Zürich\t").replace("Le Mans", '"Le Mans"'),
+    "header again": joined([NAMES, *ROWS[:5], NAMES, *ROWS[5:]]),
+    "marked header": "#" + CLEAN,
+    "dashes for units": joined([NAMES, ["", "", "-", "$"], *ROWS]),
     "old Mac lines": CLEAN.replace("\n", "\r"),
     "mark and CRLF": "\ufeff" + CLEAN.replace("\n", "\r\n"),
     "Windows-1252": CLEAN.encode("cp1252"),
@@ -149,6 +154,27 @@ def test_row_names_from_r_are_ids(write):
 def test_names_are_composed_and_unique():
     table = opened("Zu\u0308rich,a,a,,price\n1,2,3,4,5\n")
     assert cells(table)[0] == ["Zürich", "a (1)", "a (2)", "unnamed 4", "price"]
+
+
+@pytest.mark.parametrize("last", [["Rio de Janeiro", "", ""], ["Alien: Romulus", "a", "x"], ["price", "", "y"]])
+def test_an_unusual_name_is_not_a_footnote(last):
+    rows = [["name", "kind", "price"], *[["Bern", "a", "x"], ["Oslo", "b", "y"]] * 4, last]
+    assert cells(opened(joined(rows))) == rows
+
+
+def test_a_target_that_is_also_a_cell_does_not_move_the_header():
+    rows = [["x", "kind"], ["1", "a"], ["2", "b"], ["", "b"], ["3", "a"]]
+    assert cells(opened(joined(rows), wanted=["b"])) == rows
+    with pytest.raises(InputError, match="--no-header"):
+        opened("5.1,3.5,setosa\n4.9,3.0,setosa\n4.7,3.2,virginica\n", wanted=["setosa"])
+
+
+@pytest.mark.parametrize("wanted", [["price"], []])
+@pytest.mark.parametrize("separator", ["\t", ";", ", "])
+@pytest.mark.parametrize("cell", ["Flat 3", "5 kg", "3 Jan 2019", "020 7946 0958", ""])
+def test_blanks_inside_cells_are_not_separators(cell, separator, wanted):
+    rows = [["a", "b", "c", "price"], *([str(number), cell, "2.5", "7"] for number in range(5))]
+    assert cells(opened(joined(rows, separator), wanted=wanted)) == rows
 
 
 def test_rows_are_numbered_as_in_a_spreadsheet():
@@ -253,6 +279,7 @@ def test_a_long_file_keeps_as_written_what_is_not_a_plain_number(cell, row, monk
 
 
 ODD_LINES = ["", ",,,", "# a, b, c, d", "Source: me", '1,"a\nb",2,3.5', '1,"a,b",2,3.5', "7,x", "7,x,1,2.5,,", "  "]
+ODD_LINES.append("n,city,code,price")
 
 
 @settings(max_examples=25, deadline=None)
