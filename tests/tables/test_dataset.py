@@ -240,5 +240,24 @@ def test_options_keep_the_order_that_results_are_labelled_in():
     assert list(CompareOptions.checked(given).identity(False)) == ["data", "target", "kernel", "dates", "folds"]
 
 
+def test_a_comma_after_a_year_is_no_decimal_mark():
+    found = load(TABLE.assign(day=["1990, July", "1991, March"] * 10, size=range(20), price=range(20)))
+    assert found.schema.decimal is None
+    assert found.inputs["day"].iloc[0] == (dt.date(1990, 7, 1) - dt.date(1970, 1, 1)).days
+
+
+@pytest.mark.parametrize("options", [{}, {"missing": "-200"}])
+def test_semicolons_decimal_commas_dotted_times_and_codes_combine(options):
+    heat = with_code(-200, [5, 6], np.arange(20) - 2.5)
+    clocks = [f"{hour:02}.00.00" for hour in range(20)]
+    table = pd.DataFrame({"Date": ["13/03/2004"] * 9 + ["14/03/2004"] * 11, "Time": clocks, "T": heat})
+    text = table.assign(price=with_code(-200)).to_csv(index=False, sep=";", decimal=",", lineterminator=";;\n")
+    found = load(text, **options)
+    known = with_code(-200) > 0
+    expected = np.column_stack([[12490] * 9 + [12491] * 11, np.arange(20) / 24, np.where(heat == -200, np.nan, heat)])
+    assert_allclose(found.inputs, expected[known])
+    assert_array_equal(found.y, with_code(-200)[known])
+
+
 def test_growth_by_doubling_has_no_total():
     assert len(load(pd.DataFrame({"x": range(1, 21), "price": 2.0 ** np.arange(20)})).y) == 20

@@ -62,6 +62,17 @@ def label(value: object) -> str:
     return unicodedata.normalize("NFC", " ".join(str(value).split()))
 
 
+def _are_tidy_texts(cells: list[str], absent: frozenset[str]) -> bool:
+    """Whether all are text that `label` would leave alone, and none is missing. This spares a long column a loop."""
+    try:
+        joined = " ".join(cells)
+    except TypeError:
+        return False
+    if not (joined.isascii() and joined.isprintable()) or "  " in joined or joined != joined.strip():
+        return False
+    return min(map(len, cells), default=0) > max(map(len, absent)) or absent.isdisjoint(map(str.lower, cells))
+
+
 @dataclass(frozen=True)
 class Cells:
     """A column, as its distinct cells. Those that are missing, being empty or a word that says so, are left out.
@@ -96,9 +107,12 @@ class Cells:
             return cls._of_one_type(column)
         codes, uniques = pd.factorize(column)
         absent = MISSING_MEASUREMENT | {label(word).casefold() for word in missing}
+        distinct = uniques.tolist()
+        if _are_tidy_texts(distinct, absent):
+            return cls(column, codes, distinct, np.empty(0), np.empty(0, dtype=np.int8), (codes, uniques))
         texts: dict[int, str] = {}
         typed: dict[int, tuple[Kind, float]] = {}
-        for code, value in enumerate(uniques.tolist()):
+        for code, value in enumerate(distinct):
             if not isinstance(value, str) and (measured := _measure(value))[0] != "text":
                 typed[code] = measured
             elif (text := label(value)).casefold() not in absent:

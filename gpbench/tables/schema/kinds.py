@@ -17,7 +17,7 @@ MOST = 0.75  # of a column's cells. If so many are of one kind, the others are m
 MOST_LEVELS = 20
 DATE_NAME = re.compile("date|day|time|datum|fecha", re.I)
 CLOCK_NAME = re.compile("time|clock|hour|zeit|heure|hora", re.I)
-LIMIT = re.compile(r"[<>≤≥]=? ?")  # as in <45, a measurement beyond what the instrument can tell
+LIMIT = re.compile(r"[<>≤≥]=? ?|[-+]?inf$", re.I)  # as in <45, a value beyond what can be measured
 CODE = re.compile(r"0\d{2,}|\d{16,}")  # digits that a number would lose
 
 

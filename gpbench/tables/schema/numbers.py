@@ -48,7 +48,7 @@ def amount(text: str, mark: Mark) -> Amount:
     if negative := ACCOUNTANTS_NEGATIVE.fullmatch(text):
         text = "-" + (negative[1] or negative[2])
     parts = AMOUNT.fullmatch(text)
-    if not parts or not DIGITS[mark].fullmatch(parts["digits"]):
+    if not parts or parts["digits"].endswith(",") or not DIGITS[mark].fullmatch(parts["digits"]):
         return UNREADABLE
     whole, _, fraction = parts["digits"].rpartition(mark) if mark in parts["digits"] else (parts["digits"], "", "")
     if mark in whole or (parts["sign"] and parts["inner_sign"]):

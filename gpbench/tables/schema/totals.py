@@ -84,7 +84,7 @@ def find(columns: list[Cells], target: Array, mark: Mark, rows: pd.Index) -> Arr
     """Whether each row is a total. A label alone isn't enough, since a firm or a category may be called Total."""
     labelled = _rows_with(LABEL, columns)
     totals = _confirmed(labelled, columns, mark, exactly=False)
-    bare = _rows_with(BARE_LABEL, columns)
+    bare = _rows_with(BARE_LABEL, columns) if labelled.any() else labelled
     if totals.sum() < labelled.sum() / 2:  # such matches are by chance
         totals[:-1] = False
         totals &= bare

@@ -155,6 +155,7 @@ def test_text_that_only_looks_like_numbers_or_dates_is_categories(texts):
         (["50", "61", *["<45"] * 12, *["50", "61", "72", "83", "94", "57"] * 2], "row 2 has '<45'"),
         (["1.5", "2.5", "3.5", "lots"], "row 3 has 'lots'"),
         (["1.5", "2.5", "3.5", "inf"], "row 3 has 'inf'"),
+        (["1", "2", "3", "Inf"] * 4, "row 3 has 'Inf'"),
         (["1.5 kg", "2.5 kg", "300 g", "400 g", "3.5 kg"], "numbers in kg, but row 2 has '300 g'"),
         (["1.5k", "2.5k", "500"], "row 2 has '500'"),
         (["15-Jan-90", "15-Jan-50"], "row 1 has '15-Jan-50', which has no century"),
