@@ -22,7 +22,9 @@ from gpbench.tables.reading.separators import SEPARATORS, choose_separator
 from gpbench.tables.reading.shape import Body, Row
 
 LONGEST_LINE = 10**6
+MOST_BLOCK_BYTES = 2**21
 SAMPLE_LINES = 200
+SAMPLE_CHARACTERS = 2**18
 QUOTED = re.compile(r""""[^"]*"|(?<!\S)'([^'"]*)'(?!\S)""")
 COMMENT = re.compile(r"\s*(#+|%+(?=\s)|//)")
 
@@ -42,13 +44,14 @@ def read_text(file: IO[bytes], name: str, request: Request, files: ExitStack) ->
     for _ in islice(_rows(lines, separator, 1, strict=False), sieve.start - 1):
         pass  # prose above the data needn't pair its quotation marks
     line_bytes = statistics.median_high(map(len, head[-SAMPLE_LINES:]))
-    if lines.bytes_left() <= limits.BLOCK_ROWS * line_bytes:
+    block_bytes = min(limits.BLOCK_ROWS * line_bytes, MOST_BLOCK_BYTES)
+    if lines.bytes_left() <= block_bytes:
         rows = _rows(lines, separator, sieve.start)
         return RawTable(sieve.finished(sieve.blocks(rows)), separator, notes, ids=sieve.ids)
     bulk = BulkParser(sieve, separator, request.as_text)
     # A table that is read whole gains nothing from small blocks.
-    most_rows = limits.BLOCK_ROWS * (10 if request.limited else 1)
-    blocks = _bulk_blocks(lines, sieve, bulk, limits.BLOCK_ROWS * line_bytes // 40 + 1, most_rows * line_bytes)
+    most = 10 * block_bytes if request.limited else block_bytes
+    blocks = _bulk_blocks(lines, sieve, bulk, block_bytes // 40 + 1, most)
     return RawTable(sieve.finished(blocks), separator, notes, ids=sieve.ids, decimal=bulk.decimal)
 
 
@@ -89,12 +92,18 @@ def _head(lines: Iterator[str]) -> list[str]:
     head = []
     with_figures = 0
     others = 0
+    characters = 0
     for line in lines:
         head.append(line)
         if line.strip() and not COMMENT.match(line):
             others += 1
+            characters += len(line)
             with_figures += len(re.findall(r"\d+", line[:200])) > 1
-        if with_figures >= SAMPLE_LINES or others >= 10 * SAMPLE_LINES:
+        if (
+            with_figures >= SAMPLE_LINES
+            or others >= 10 * SAMPLE_LINES
+            or (characters > SAMPLE_CHARACTERS and others > 5)
+        ):
             break
     return head
 
