@@ -20,7 +20,8 @@ class _Split:
         self.split_rows = sum(len(row.cells) > 1 and not row.comment for row in sample)
         self.numbers = self.body.looks.count(Look.NUMBER)
         names = self.header.row
-        self.has_names = request.layout.header and self.body.is_full(names) and not self.body.resembles(names)
+        is_data = self.body.resembles(names) or any(map(_is_several_numbers, names.texts))
+        self.has_names = request.layout.header and self.body.is_full(names) and not is_data
         self.has_one_name = request.layout.header and len(names.cells) == 1 and self.body.usual > 1
 
     def runs_numbers_together(self) -> bool:
