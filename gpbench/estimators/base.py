@@ -40,6 +40,7 @@ COUNTS = {  # the least and the most of each parameter that is a whole number
     "n_inducing": (1, 20_000),
     "n_layers": (1, 100),
     "n_mean_basis": (0, 10**9),
+    "n_neighbours": (2, 20_000),
     "n_restarts": (0, 1000),
 }
 
@@ -92,7 +93,7 @@ class Estimator(BaseEstimator):
 
     def _training_data(self, X: ArrayLike, y: ArrayLike, y_numeric: bool = False) -> tuple[Array, Array]:
         for name, value in self.get_params(deep=False).items():
-            if name in COUNTS:
+            if name in COUNTS and not (name == "n_neighbours" and value is None):
                 check_count(name, value, *COUNTS[name])
         table = self._table(X, reset=True)
         names = vars(self).get("feature_names_in_", [f"x{position}" for position in range(table.shape[1])])

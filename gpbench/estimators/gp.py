@@ -6,8 +6,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.utils.validation import check_is_fitted
 
-from gpbench.core.fitting.choice import Choice, bic, choose_method, default_kernels
-from gpbench.core.fitting.methods import METHODS
+from gpbench.core.fitting.choice import DENSE_ROWS, bic, choose_method, default_kernels
+from gpbench.core.fitting.methods import METHODS, Automatic, Method
 from gpbench.core.fitting.task import Task
 from gpbench.core.inference.bases import Basis, Polynomial
 from gpbench.core.inference.exact import ExactPosterior
@@ -45,17 +45,21 @@ class _GP(KernelModel):
     optimize: bool
     n_restarts: int
     n_inducing: int
+    n_neighbours: int | None
     random_state: RandomState
 
-    def _method(self, likelihood: Likelihood, rows: int, basis: Basis | None) -> Choice:
+    def _method(self, likelihood: Likelihood, rows: int, basis: Basis | None) -> tuple[str, Method]:
         name = self._choice("method", ["auto", *METHODS])
-        choice = choose_method(likelihood, rows, basis is not None) if name == "auto" else Choice(name)
-        if not METHODS[choice.method].accepts(likelihood):
-            others = ", ".join(repr(other) for other, method in METHODS.items() if method.accepts(likelihood))
+        chosen = choose_method(likelihood, rows) if name == "auto" else name
+        if chosen is None or (name == "auto" and basis and not METHODS[chosen].takes_basis):
+            return name, Automatic()
+        method = METHODS[chosen]
+        if not method.accepts(likelihood):
+            others = ", ".join(repr(other) for other, each in METHODS.items() if each.accepts(likelihood))
             raise InputError(f"method={name!r} doesn't suit the {type(likelihood).__name__} likelihood. Use {others}.")
-        if basis and not METHODS[choice.method].takes_basis:
-            raise InputError('A mean with a basis needs method="exact" and normal noise. Use a Linear kernel instead.')
-        return choice
+        if basis and not method.takes_basis:
+            raise InputError('A mean with a basis needs method="exact" or "vecchia". Or add a Linear kernel instead.')
+        return chosen, method
 
     def _fit(
         self,
@@ -67,9 +71,9 @@ class _GP(KernelModel):
         basis: Basis | None = None,
     ) -> None:
         """Fit the user's kernel, or else each of the defaults, and keep the best."""
-        choice = self._method(likelihood, len(y), basis)
+        name, method = self._method(likelihood, len(y), basis)
         kernels = defaults if self.kernel is None else [self._resolved(self.kernel)]
-        if choice.method in ("vfe", "fitc", "svgp") and not likelihood.labels:
+        if (name in ("vfe", "fitc", "svgp") and not likelihood.labels) or len(y) > DENSE_ROWS:
             kernels = kernels[-1:]
         guarded = self._choice("hyperparameters", ["auto", "evidence"]) == "auto"
         if not guarded and any(kernels[0].priors() + likelihood.priors()):
@@ -88,14 +92,16 @@ class _GP(KernelModel):
                     optimize=self.optimize,
                     guarded=guarded,
                     restarts=self.n_restarts,
-                    tuning_rows=choice.tuning_rows,
+                    neighbours=self.n_neighbours,
+                    free_smoothness=self.kernel is None,
                     inducing=self.n_inducing,
                     schedule=schedule,
                     seed=seed,
                 )
-                fits.append(METHODS[choice.method].fit(task))
-        self.method_ = choice.method
-        self._keep(*(min(fits, key=lambda fit: bic(fit.posterior, len(y))) if len(fits) > 1 else fits[0]))
+                fits.append(method.fit(task))
+        best = min(fits, key=lambda fit: bic(fit.posterior, len(y))) if len(fits) > 1 else fits[0]
+        self.method_ = best.method or name
+        self._keep(best.posterior, best.likelihood, best.convergence)
 
 
 class GPRegressor(Regressor, _GP):
@@ -172,6 +178,7 @@ class GPRegressor(Regressor, _GP):
         verbose: bool = True,
         likelihood: str | RegressionLikelihood = "auto",
         hyperparameters: str = "auto",
+        n_neighbours: int | None = None,
     ) -> None:
         self.kernel = kernel
         self.noise_variance = noise_variance
@@ -186,6 +193,7 @@ class GPRegressor(Regressor, _GP):
         self.verbose = verbose
         self.likelihood = likelihood
         self.hyperparameters = hyperparameters
+        self.n_neighbours = n_neighbours
 
     def fit(
         self,
@@ -308,6 +316,7 @@ class GPClassifier(Classifier, _GP):
         max_steps: int = 20_000,
         verbose: bool = True,
         hyperparameters: str = "auto",
+        n_neighbours: int | None = None,
     ) -> None:
         self.kernel = kernel
         self.method = method
@@ -320,6 +329,7 @@ class GPClassifier(Classifier, _GP):
         self.max_steps = max_steps
         self.verbose = verbose
         self.hyperparameters = hyperparameters
+        self.n_neighbours = n_neighbours
 
     def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
         """Fit the model to inputs X (rows, columns) and labels y (rows,), which may be numbers or text."""

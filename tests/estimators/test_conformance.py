@@ -24,6 +24,11 @@ MODELS = {
         for likelihood, targets in [("student", y), ("poisson", COUNTS)]
         for method in ("laplace", "svgp")
     },
+    "vecchia": (gp.GPRegressor(method="vecchia", n_neighbours=8), y),
+    "vecchia with a mean": (gp.GPRegressor(method="vecchia", mean="linear", n_neighbours=8), y),
+    "student vecchia": (gp.GPRegressor(method="vecchia", likelihood="student", n_neighbours=16), y),
+    "poisson vecchia": (gp.GPRegressor(method="vecchia", likelihood="poisson", n_neighbours=16), COUNTS),
+    "binary vecchia": (gp.GPClassifier(method="vecchia", n_neighbours=16), TWO),
     "poisson ep": (gp.GPRegressor(method="ep", likelihood="poisson"), COUNTS),
     "basis": (gp.GPRegressor(mean=gp.Polynomial(2)), y),
     "least squares": (gp.LeastSquares(), y),

@@ -17,7 +17,7 @@ from sklearn.utils.estimator_checks import parametrize_with_checks
 
 import gpbench as gp
 from gpbench import GPClassifier, GPRegressor, InputError, datasets
-from gpbench.core.fitting import Objective, choice
+from gpbench.core.fitting import Objective
 from gpbench.core.inference.exact import exact
 from gpbench.kernels import Bounded, Fixed, Matern, Periodic, SquaredExponential
 from gpbench.likelihoods import Gaussian
@@ -209,13 +209,6 @@ def test_dates_named_columns_and_constraints():
     assert_allclose(model.predict(table), np.sin(2 * np.pi * np.arange(60) / 7), atol=0.02)
     assert (model.kernel_.period, model.kernel_.lengthscale, model.noise_variance_) == pytest.approx((7, 0.8, 0.01))
     assert "period=Fixed(7)" in model.summary()
-
-
-def test_auto_goes_sparse_as_the_data_grow(monkeypatch):
-    monkeypatch.setattr(choice, "MOST_EXACT_ROWS", 50)
-    small, large = (GPRegressor(n_inducing=20).fit(X[:rows], y[:rows]) for rows in (50, 60))
-    assert (small.method_, large.method_) == ("exact", "vfe")
-    assert_allclose(large.predict(X), small.predict(X), atol=0.25)
 
 
 def test_stopping_early_says_so():

@@ -1,7 +1,5 @@
 """What "auto" chooses: a method, and the default kernel's form."""
 
-from typing import NamedTuple
-
 import numpy as np
 
 from gpbench.core.inference.posterior import GaussianPosterior, Posterior
@@ -13,24 +11,20 @@ from gpbench.core.scales import column_spread
 from gpbench.core.variational.layer import MultiOutputPosterior
 
 MOST_EXACT_ROWS = 8000
+DENSE_ROWS = 1000  # up to which a search can afford all rows at every step
 MOST_EP_ROWS = 3000
 PLENTY = 20  # times the fewest rows for one ℓ per input, from where a shared ℓ isn't worth trying
 
 
-class Choice(NamedTuple):
-    """A method conditions on all rows, but may tune on fewer, since hyperparameters need far fewer."""
-
-    method: str
-    tuning_rows: int | None = None
-
-
-def choose_method(likelihood: Likelihood, rows: int, has_basis: bool) -> Choice:
-    """The most accurate method that this many rows can afford."""
+def choose_method(likelihood: Likelihood, rows: int) -> str | None:
+    """The name of the method that suits, or None if the data must choose."""
+    if likelihood.latent_shape:
+        return "svgp"
+    if rows > DENSE_ROWS:
+        return None
     if likelihood.conjugate:
-        return Choice("exact", 2000) if rows <= MOST_EXACT_ROWS or has_basis else Choice("vfe", 20_000)
-    if likelihood.latent_shape or rows > MOST_EP_ROWS:
-        return Choice("svgp")
-    return Choice("ep" if likelihood.log_concave else "laplace", 1000)
+        return "exact"
+    return "ep" if likelihood.log_concave else "laplace"
 
 
 def default_kernels(X: Array, rows_per_lengthscale: int) -> list[Kernel]:

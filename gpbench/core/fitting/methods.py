@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from functools import partial
 from typing import ClassVar
 
+from gpbench.core.fitting.many_rows import fit_many_rows
 from gpbench.core.fitting.objective import Inference, Iteration, WarmStarted
 from gpbench.core.fitting.search import Tuned
 from gpbench.core.fitting.task import Fit, Task
@@ -155,10 +156,33 @@ class Stochastic(Method):
         return Fit(sparse_posterior(trained), trained.likelihood)
 
 
+class Vecchia(Method):
+    """Each row is conditioned on its neighbours. Likelihoods other than the Gaussian go through EP."""
+
+    takes_basis = True
+
+    def accepts(self, likelihood: Likelihood) -> bool:
+        """Any likelihood of one latent value."""
+        return not likelihood.latent_shape
+
+    def fit(self, task: Task) -> Fit:
+        """Tune on a sample of blocks, then condition each cell on its neighbours."""
+        return fit_many_rows(task, free=False)
+
+
+class Automatic(Vecchia):
+    """Tunes as `Vecchia` does, then conditions in whichever way predicts held-out rows well at least cost."""
+
+    def fit(self, task: Task) -> Fit:
+        """Its `Fit` names the method that it chose."""
+        return fit_many_rows(task, free=True)
+
+
 METHODS: dict[str, Method] = {
     "exact": Exact(),
     "laplace": Laplace(),
     "ep": ExpectationPropagation(),
+    "vecchia": Vecchia(),
     "vfe": Collapsed(vfe, gives_bound=True),
     "fitc": Collapsed(fitc, gives_bound=False),
     "svgp": Stochastic(),

@@ -8,7 +8,6 @@ from typing import Generic, Protocol, Self, TypeVar
 import numpy as np
 
 from gpbench.core.fitting.priors import Independent, Prior
-from gpbench.core.inference.posterior import Posterior
 from gpbench.core.likelihoods import Likelihood, Sites
 from gpbench.core.numerics.linalg import Array
 from gpbench.core.parameters import LogNormal
@@ -45,9 +44,6 @@ class Evidence(Protocol):
 
     def evidence_gradient(self, overwrite: bool = False) -> Array:
         """For the covariance's `theta`, then the likelihood's. With `overwrite`, the posterior may be used up."""
-
-    def compact(self) -> Posterior:
-        """The posterior as prediction needs it."""
 
 
 class IteratedEvidence(Evidence, Protocol):
@@ -149,4 +145,5 @@ class Objective(Generic[C, L]):
         """The value and the gradient at `theta`."""
         posterior = self.posterior(theta)
         log_prior, slope = self._prior.log_density(theta)
-        return posterior.log_evidence + log_prior, posterior.evidence_gradient(overwrite=True) + slope
+        gradient = posterior.evidence_gradient(overwrite=True) + slope  # first, since it may find the value too
+        return posterior.log_evidence + log_prior, gradient

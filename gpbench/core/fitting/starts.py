@@ -3,32 +3,49 @@
 from itertools import product
 
 import numpy as np
+from scipy.spatial.distance import cdist
 
 from gpbench.core.fitting.objective import C, Inference, L
 from gpbench.core.likelihoods.base import Rows
 from gpbench.core.numerics.linalg import Array
+from gpbench.core.scales import column_units
 
-REACHES = (1.0, 0.3, 0.1, 0.03, 0.01)  # of the inputs' extent
+REACHES = (1.0, 0.3, 0.1, 0.03, 0.01, 3e-3, 1e-3, 3e-4, 1e-4, 3e-5, 1e-5, 3e-6, 1e-6)  # of the inputs' extent
 NOISE_SHARES = (0.1, 0.8, 0.001)  # of the target's variance
 TRIAL_ROWS = 300
 
 
-def best_start(infer: Inference[C, L], kernel: C, likelihood: L, X: Array, y: Array, variance: float) -> tuple[C, L]:
-    """The model with its unset values at whichever of a few sizes has the highest evidence."""
+def usual_gap(X: Array) -> float:
+    """The median distance from a row to the nearest different one, as a share of the inputs' extent."""
+    points = (X - X[0]) / column_units(X)
+    gaps = []
+    for row in np.random.default_rng(0).permutation(len(X))[:15]:
+        distances = cdist(points[[row]], points)
+        gaps.append(distances.min(where=distances > 0, initial=np.inf))
+    return float(np.median(gaps)) / np.sqrt(X.shape[1])
+
+
+def best_start(
+    infer: Inference[C, L], kernel: C, likelihood: L, X: Array, y: Array, variance: float, cheap: bool = False
+) -> tuple[C, L]:
+    """The model with its unset values at whichever sizes have the highest evidence.
+
+    Length-scales are tried from the inputs' extent down to the gaps between rows. Unless inference is `cheap`, many
+    inputs are tried on a few rows, since their gaps are too wide to show fine structure anyway.
+    """
     rows: Rows = slice(None)
-    if X.shape[1] <= 2:
-        sizes = product(REACHES, NOISE_SHARES)
-    else:  # points are too far apart to show fine structure
-        sizes = product(REACHES[:2] if X.shape[1] <= 10 else REACHES[:1], NOISE_SHARES[:1])
+    shares = NOISE_SHARES
+    if X.shape[1] > 2 and not cheap:
         rows = np.random.default_rng(0).permutation(len(X))[:TRIAL_ROWS]
-    starts = {}
-    for reach, share in sizes:
-        start = kernel.initialised(X, variance, reach)
-        noise = likelihood.initialised(variance, share)
-        starts[*start.theta, *noise.theta] = (start, noise)
+        shares = NOISE_SHARES[:1]
+    X_trial = X[rows]
+    shortest = min(usual_gap(X_trial) / 2, 0.01 if X.shape[1] <= 2 else 1.0)
+    kernels = [kernel.initialised(X, variance, reach) for reach in REACHES if reach >= shortest]
+    noises = [likelihood.initialised(variance, share) for share in shares]
+    starts = {(*start.theta, *noise.theta): (start, noise) for start, noise in product(kernels, noises)}
     if len(starts) == 1:
         return starts.popitem()[1]
-    return max(starts.values(), key=lambda model: infer(model[0], model[1].at(rows), X[rows], y[rows]).log_evidence)
+    return max(starts.values(), key=lambda model: infer(model[0], model[1].at(rows), X_trial, y[rows]).log_evidence)
 
 
 def unexplained_inputs(X: Array, residuals: Array) -> Array:

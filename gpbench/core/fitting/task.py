@@ -24,6 +24,7 @@ class Fit(NamedTuple):
     posterior: Posterior
     likelihood: Likelihood
     convergence: Convergence = Convergence()
+    method: str | None = None  # if it is not the one that was asked
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,6 +42,8 @@ class Task:
     restarts: int = 0
     tuning_rows: int | None = None  # None: all
     inducing: int = 256
+    neighbours: int | None = None  # None: as many as help
+    free_smoothness: bool = False  # whether a Matérn's ν may be changed
     schedule: Schedule = field(default_factory=Schedule)
     seed: int = 0
 

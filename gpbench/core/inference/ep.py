@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from gpbench.core.inference.sites import FittedSites, GramPrior, MarginalPrior, Marginals, Solution
+from gpbench.core.inference.sites import FittedSites, GramConditional, GramPrior, MarginalPrior, Solution
 from gpbench.core.kernels import Kernel
 from gpbench.core.likelihoods import Likelihood, Sites
 from gpbench.core.numerics import linalg
@@ -12,6 +12,7 @@ from gpbench.core.numerics.linalg import Array
 
 TOLERANCE = 1e-6  # on what a full update would change in a marginal, in units of its own spread
 MAX_SWEEPS = 300
+LEAST_SHARE = 0.1  # of the precision that Laplace would give a row
 
 
 def cavity(sites: Sites, mean: Array, variance: Array) -> tuple[Array, Array]:
@@ -23,6 +24,9 @@ def cavity(sites: Sites, mean: Array, variance: Array) -> tuple[Array, Array]:
 def matched_sites(likelihood: Likelihood, y: Array, mean: Array, variance: Array) -> Sites:
     """The sites that give each cavity its tilted distribution's moments (R&W 3.59)."""
     _, slope, curvature = likelihood.tilted(y, mean, variance)
+    if not likelihood.log_concave:  # an outlier would widen its cavity, which no site with a noise variance can
+        least = LEAST_SHARE * likelihood.precision(y, mean)
+        curvature = np.maximum(curvature, least / (1 + least * variance))
     gain = 1 / (1 - curvature * variance)
     return Sites(curvature * gain, (slope + curvature * mean) * gain)
 
@@ -43,19 +47,25 @@ def _cancelling_share(residual: Array, last_residual: Array) -> Array:
 
 
 def ep_sites(
-    prior: MarginalPrior, likelihood: Likelihood, y: Array, start: Sites | None = None, slack: float = 1
+    prior: MarginalPrior,
+    likelihood: Likelihood,
+    y: Array,
+    start: Sites | None = None,
+    slack: float = 1,
+    max_sweeps: int | None = None,
 ) -> Solution:
-    """EP's fixed point for each row of y (B, n), under a log-concave likelihood. Problems leave as they converge.
+    """EP's fixed point for each row of y (B, n). Problems leave the batch as they converge.
 
     Parallel updates overshoot when sites are correlated, so each problem's are mixed with its previous ones
     (Anderson acceleration of depth one).
     """
+    max_sweeps = max_sweeps or MAX_SWEEPS
     final = Solution.empty(y.shape)
     active = np.arange(len(y))
     state = np.stack(start or likelihood.first_sites(y))
     last_update = state
     last_residual = np.zeros_like(state)
-    for sweep in range(1, MAX_SWEEPS + 1):
+    for sweep in range(1, max_sweeps + 1):
         sites = Sites(*state)
         fitted = prior.condition(sites)
         mean = fitted.mean
@@ -68,7 +78,7 @@ def ep_sites(
         last_update = update
         last_residual = residual
         small = np.abs(residual).max(axis=0).max(axis=1) < slack * TOLERANCE
-        done = small | (sweep == MAX_SWEEPS)
+        done = small | (sweep == max_sweeps)
         if not done.any():
             continue
         final.enter(active[done], Sites(*state[:, done]), small[done], sweep)
@@ -83,7 +93,7 @@ def ep_sites(
     return final
 
 
-def ep_evidence(likelihood: Likelihood, y: Array, sites: Sites, fitted: Marginals) -> Array:
+def ep_evidence(likelihood: Likelihood, y: Array, sites: Sites, fitted: GramConditional) -> Array:
     """R&W 3.65, arranged so that no site precision is divided by."""
     tau, nu = sites
     mean, variance = cavity(sites, fitted.mean, fitted.variance)

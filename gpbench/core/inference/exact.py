@@ -1,6 +1,7 @@
 """Exact GP regression (R&W algorithm 2.1), with or without a mean whose coefficients are integrated out (R&W 2.7)."""
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -54,7 +55,7 @@ class ExactPosterior(DualPosterior):
 
 def exact(kernel: Kernel, likelihood: Gaussian, X: Array, y: Array) -> ExactPosterior:
     """Condition on y (n,), or on each column of y (n, B) at once, which gives B means and evidences."""
-    linalg.require_memory(len(X), 1, 'Use a sparse method, such as method="vfe".')
+    linalg.require_memory(len(X), 1, 'Use method="auto", "vecchia" or "vfe".')
     noise = likelihood.variances
     lower, jitter = linalg.jittered_cholesky(lambda: scaled_system(kernel.gram(X), None, noise))
     factor = Cholesky(lower)
@@ -97,19 +98,31 @@ class BasisPosterior(ExactPosterior):
         return Projection(mean + dot(H, self.coefficients), removed, unexplained)
 
 
+class Coefficients(NamedTuple):
+    """The posterior of a mean's coefficients, N(mean, root rootᵀ), and what integrating them adds to the evidence."""
+
+    mean: Array
+    root: Array
+    gain: float
+
+
+def integrate_coefficients(basis: Basis, information: Array, pull: Array) -> Coefficients:
+    """From Hᵀ K⁻¹ H and Hᵀ K⁻¹ y. The gain is from R&W 2.44 under a Gaussian prior, and 2.45 in its vague limit."""
+    prior_precision = 0.0 if basis.prior_variance is None else 1 / basis.prior_variance
+    values, vectors = np.linalg.eigh(information + prior_precision * np.eye(len(pull)))
+    known = values > 1e-12 * values[-1]  # a vague prior leaves repeated basis functions undetermined
+    root = vectors[:, known] / np.sqrt(values[known])
+    whitened = pull @ root
+    normaliser = np.log(prior_precision) if prior_precision else LOG_2PI
+    gain = 0.5 * (whitened @ whitened + np.sum(normaliser - np.log(values[known])))
+    return Coefficients(root @ whitened, root, gain)
+
+
 def exact_with_basis(basis: Basis, kernel: Kernel, likelihood: Gaussian, X: Array, y: Array) -> BasisPosterior:
-    """The evidence is R&W 2.44 under a Gaussian prior on β, and 2.45 in its vague limit."""
+    """Condition on y (n,), with the mean's coefficients integrated out."""
     plain = exact(kernel, likelihood, X, y)
     H = basis(X)
     solved = plain.factor.solve(H)
-    prior_precision = 0.0 if basis.prior_variance is None else 1 / basis.prior_variance
-    values, vectors = np.linalg.eigh(dot(H.T, solved) + prior_precision * np.eye(H.shape[1]))
-    known = values > 1e-12 * values[-1]  # a vague prior leaves repeated basis functions undetermined
-    root = vectors[:, known] / np.sqrt(values[known])
-    directions = dot(solved, root)
-    pull = dot(y, directions)
-    normaliser = np.log(prior_precision) if prior_precision else LOG_2PI
-    gain = 0.5 * (pull @ pull + np.sum(normaliser - np.log(values[known])))
-    changed = {"weights": plain.weights - dot(directions, pull), "log_evidence": plain.log_evidence + gain}
-    fields = vars(plain) | changed
-    return BasisPosterior(**fields, basis=basis, coefficients=root @ pull, root=root, directions=directions)
+    mean, root, gain = integrate_coefficients(basis, dot(H.T, solved), dot(y, solved))
+    fields = vars(plain) | {"weights": plain.weights - dot(solved, mean), "log_evidence": plain.log_evidence + gain}
+    return BasisPosterior(**fields, basis=basis, coefficients=mean, root=root, directions=dot(solved, root))

@@ -48,6 +48,13 @@ class Posterior(ABC):
         return self
 
 
+class Residuals(NamedTuple):
+    """What a model leaves unexplained at some training rows, up to a scale."""
+
+    X: Array
+    values: Array
+
+
 class Projection(NamedTuple):
     """A posterior at m points: its covariance is the prior's, less removedᵀ removed, plus addedᵀ added."""
 
@@ -127,6 +134,10 @@ class DualPosterior(GaussianPosterior):
     factor: Cholesky
     diagonal: Array | float = 1.0
     scale: Array | None = None
+
+    def residuals(self) -> Residuals:
+        """The weights, which are in proportion to the residuals."""
+        return Residuals(self.X, self.weights)
 
     def _mean(self, X: Array) -> Array:
         return dot(self.kernel(self.X, X).T, self.weights)

@@ -37,8 +37,12 @@ class Conditional(Protocol):
         """log |I + K T| for each problem, (B,)."""
 
 
-class Marginals(Conditional, Protocol):
+class Marginals(Protocol):
     """The posterior given sites, as EP needs it."""
+
+    @property
+    def mean(self) -> Array:
+        """Of f at the training rows, (B, n)."""
 
     @property
     def variance(self) -> Array:

@@ -9,7 +9,7 @@ from itertools import combinations_with_replacement
 import numpy as np
 
 from gpbench.core.inference.laplace import laplace_evidence, laplace_sites
-from gpbench.core.inference.posterior import Posterior, draw, scaled_system
+from gpbench.core.inference.posterior import Posterior, Residuals, draw, scaled_system
 from gpbench.core.inference.sites import LEAST_PRECISION, FeaturePrior, plus_identity
 from gpbench.core.kernels import Kernel
 from gpbench.core.likelihoods import Sites, Softmax
@@ -112,6 +112,10 @@ class SoftmaxPosterior(Posterior):
     weights: Array
     sites: Sites
     coupling: Coupling  # follows from the kernel and the sites, so a saved model needn't hold it
+
+    def residuals(self) -> Residuals:
+        """The weights, which are each class's indicator less its probability."""
+        return Residuals(self.X, self.weights)
 
     def _mean(self, X: Array) -> Array:
         return dot(self.kernel(self.X, X).T, self.weights)

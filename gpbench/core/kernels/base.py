@@ -91,6 +91,17 @@ class Kernel(ABC):
     def leaves(self) -> Iterator[Elementary]:
         """The elementary kernels within this one, from left to right."""
 
+    def coordinates(self, X: Array) -> Array:
+        """Points (n, any) that lie close together where this kernel's values are alike, for finding neighbours.
+
+        They come from its parts that depend on distance, each weighted by its sd. Failing those, they are X itself.
+        """
+        parts = self._coordinates(X)
+        return np.hstack(parts) if parts else X
+
+    def _coordinates(self, X: Array) -> list[Array]:
+        return []
+
     def priors(self) -> list[LogNormal | None]:
         """The prior that was given for each entry of `theta`, if one was."""
         return [prior for leaf in self.leaves() for prior in leaf.priors()]
@@ -348,6 +359,9 @@ class Sum(Composite):
     def _shares(self, variance: float) -> list[float]:
         return [variance / len(self.parts)] * len(self.parts)
 
+    def _coordinates(self, X: Array) -> list[Array]:
+        return [points for part in self.parts for points in part._coordinates(X)]
+
     def __repr__(self) -> str:
         return " + ".join(map(repr, self.parts))
 
@@ -367,6 +381,12 @@ class Product(Composite):
 
     def _shares(self, variance: float) -> list[float]:
         return [variance] + [1.0] * (len(self.parts) - 1)
+
+    def _coordinates(self, X: Array) -> list[Array]:
+        """Each part's are scaled by the other parts' sds at the origin."""
+        variances = [part.diagonal(np.zeros((1, X.shape[1])))[0].item() for part in self.parts]
+        scales = [np.sqrt(np.prod(variances[:i] + variances[i + 1 :])) for i in range(len(variances))]
+        return [scale * points for part, scale in zip(self.parts, scales) for points in part._coordinates(X)]
 
     def __repr__(self) -> str:
         return " * ".join(f"({part})" if isinstance(part, Sum) else repr(part) for part in self.parts)

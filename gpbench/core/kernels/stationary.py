@@ -99,6 +99,9 @@ class Stationary(Elementary):
 
         return U, pull_back
 
+    def _coordinates(self, X: Array) -> list[Array]:
+        return [np.sqrt(self.variance) * self._embed(self._chosen(X))[0]]
+
     def _cross(self, X: Array, Z: Array) -> Evaluation:
         origin = X.mean(axis=0)  # subtracted before scaling, so that timestamps keep their digits
         U, pull_back_U = self._embed(X - origin)

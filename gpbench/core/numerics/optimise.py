@@ -78,6 +78,8 @@ def maximise(
         return Optimum(start, -np.inf, Convergence(converged=False))
     if np.all(bounds[:, 0] == bounds[:, 1]):
         return Optimum(start, first.value, Convergence())
+    scale = max(rows, np.abs(first.gradient).max())  # the first step is the gradient, and must not leap
+    tolerance *= rows / scale
     losses: list[float] = []
 
     def loss(theta: Array) -> tuple[float, Array]:
@@ -87,7 +89,7 @@ def maximise(
             return 1.0, np.zeros_like(theta)  # worse than the start, so the line search backs off
         if found.value > best.value:
             best = found
-        return (first.value - found.value) / rows, -found.gradient / rows
+        return (first.value - found.value) / scale, -found.gradient / scale
 
     def watch(intermediate_result: "OptimizeResult") -> None:
         """A loose tolerance is held against several steps together, since a single one can be short by chance."""
@@ -95,7 +97,8 @@ def maximise(
         if len(losses) > WINDOW and losses[-WINDOW - 1] - losses[-1] < WINDOW * tolerance:
             raise StopIteration
 
-    options = {"maxiter": max_iterations, "ftol": min(tolerance, 1e-7), "gtol": 1e-7, "maxcor": 30, "maxls": 12}
+    fine = 1e-7 * rows / scale
+    options = {"maxiter": max_iterations, "ftol": min(tolerance, fine), "gtol": fine, "maxcor": 30, "maxls": 12}
     result = minimize(loss, start, jac=True, method="L-BFGS-B", bounds=bounds, callback=watch, options=options)
     converged = result.nit < max_iterations and _gradient_is_true(objective, best, bounds, rows)
     return Optimum(best.theta, best.value, Convergence(converged, int(result.nit)))

@@ -10,6 +10,7 @@ from pydantic import BeforeValidator
 
 from gpbench.core.inference.exact import BasisPosterior, ExactPosterior
 from gpbench.core.inference.linear import LinearPosterior, SoftmaxLinearPosterior
+from gpbench.core.inference.local import NeighbourPosterior
 from gpbench.core.inference.posterior import Posterior
 from gpbench.core.inference.sites import SitePosterior
 from gpbench.core.inference.softmax import SoftmaxPosterior
@@ -20,7 +21,7 @@ from gpbench.core.variational.layer import MultiOutputPosterior
 from gpbench.core.variational.sparse import SparsePosterior
 from gpbench.storage.archive import DamagedError, NewerError
 from gpbench.storage.parts import unsaveable
-from gpbench.storage.posteriors import dense, variational
+from gpbench.storage.posteriors import dense, local, variational
 from gpbench.storage.posteriors.base import PosteriorRecord
 
 POSTERIORS: dict[type[Posterior], type[PosteriorRecord]] = {
@@ -30,6 +31,7 @@ POSTERIORS: dict[type[Posterior], type[PosteriorRecord]] = {
     SoftmaxPosterior: dense.SoftmaxRecord,
     LinearPosterior: dense.LinearRecord,
     SoftmaxLinearPosterior: dense.SoftmaxLinearRecord,
+    NeighbourPosterior: local.NeighbourRecord,
     SparsePosterior: variational.SparseRecord,
     DecoupledPosterior: variational.DecoupledRecord,
     MultiOutputPosterior: variational.MultiOutputRecord,
