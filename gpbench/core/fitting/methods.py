@@ -4,18 +4,19 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import ClassVar
+from typing import ClassVar, cast
 
 from gpbench.core.fitting.many_rows import fit_many_rows
 from gpbench.core.fitting.objective import Inference, Iteration, WarmStarted
 from gpbench.core.fitting.search import Tuned
+from gpbench.core.fitting.solvers import Dense
 from gpbench.core.fitting.task import Fit, Task
 from gpbench.core.inference.ep import ep
 from gpbench.core.inference.exact import exact, exact_with_basis
 from gpbench.core.inference.laplace import laplace
 from gpbench.core.inference.softmax import softmax_laplace
 from gpbench.core.kernels import Kernel
-from gpbench.core.likelihoods import Likelihood
+from gpbench.core.likelihoods import Gaussian, Likelihood
 from gpbench.core.scales import column_units
 from gpbench.core.variational.inducing import Inducing, choose_inducing, movable
 from gpbench.core.variational.sparse import fitc, vfe
@@ -56,9 +57,10 @@ class Exact(Method):
 
     def fit(self, task: Task) -> Fit:
         """Tune, then condition."""
-        infer: Inference = exact if task.basis is None else partial(exact_with_basis, task.basis.initialised(task.X))
+        basis = task.basis and task.basis.initialised(task.X)
+        infer: Inference = exact if basis is None else partial(exact_with_basis, basis)
         kernel, likelihood, convergence = task.tune(infer, task.kernel)
-        return Fit(infer(kernel, likelihood, task.X, task.y).compact(), likelihood, convergence)
+        return Fit(Dense(kernel, task.X, basis).posterior(task.y, cast(Gaussian, likelihood)), likelihood, convergence)
 
 
 def _fit_sites(iterate: Iteration, task: Task) -> Fit:

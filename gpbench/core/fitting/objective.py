@@ -8,6 +8,7 @@ from typing import Generic, Protocol, Self, TypeVar
 import numpy as np
 
 from gpbench.core.fitting.priors import Independent, Prior
+from gpbench.core.inference.posterior import Posterior
 from gpbench.core.likelihoods import Likelihood, Sites
 from gpbench.core.numerics.linalg import Array
 from gpbench.core.parameters import LogNormal
@@ -49,6 +50,9 @@ class Evidence(Protocol):
 class IteratedEvidence(Evidence, Protocol):
     """What Laplace and EP return."""
 
+    def compact(self) -> Posterior:
+        """The posterior as prediction needs it."""
+
     @property
     def sites(self) -> Sites:
         """Where the iteration ended."""
@@ -81,29 +85,30 @@ class WarmStarted(Generic[C, L]):
 class Objective(Generic[C, L]):
     """log p(y | theta) + log p(theta), where `theta` is the logs of the kernel's free values, then the likelihood's.
 
-    Calling it gives the value and the gradient, so any optimiser or sampler can use it.
+        Calling it gives the value and the gradient, so any optimiser or sampler can use it.
 
-    Parameters
-    ----------
-    infer
-        An inference method, such as `exact` or `laplace`.
-    kernel, likelihood
-        The model, with its values set. They are where `start` lies.
-    X, y
-        The data, (n, d) and (n,).
-    variance
-        The latent function's rough size, to which default bounds are relative.
-    prior
-        By default, the priors that the kernel and the likelihood were given, and otherwise flat.
+        Parameters
+        ----------
+        infer
+            An inference method, such as `exact` or `laplace`.
+        kernel, likelihood
+            The model, with its values set. They are where `start` lies.
+        X, y
+            The data, (n, d) and (n,).
+        variance
+            The latent function's rough size, to which default bounds are relative.
+        prior
+            By default, the priors that the kernel and the likelihood were given, and otherwise flat.
 
-    Examples
-    --------
-    >>> from gpbench.core.inference.exact import exact
-    >>> from gpbench.core.kernels import Matern
-    >>> from gpbench.core.likelihoods import Gaussian
-    >>> X = np.linspace(0, 5, 20)[:, None]
-    >>> objective = Objective(exact, Matern(1.5, 1.0, 1.0), Gaussian(0.1), X, np.sin(X[:, 0]))
-    >>> value, gradient = objective(objective.start)
+        Examples
+        --------
+        >>> from gpbench.core.inference.exact import exact
+        >>> from gpbench.core.kernels import Matern
+        >>> from gpbench.core.inference.posterior import Posterior
+    from gpbench.core.likelihoods import Gaussian
+        >>> X = np.linspace(0, 5, 20)[:, None]
+        >>> objective = Objective(exact, Matern(1.5, 1.0, 1.0), Gaussian(0.1), X, np.sin(X[:, 0]))
+        >>> value, gradient = objective(objective.start)
     """
 
     infer: Inference[C, L]

@@ -199,7 +199,7 @@ def choose_solver(
         return best
 
     def can_hold(sparse: Sparse) -> bool:
-        return np.mean(sparse.unexplained(rows)) < np.median(noise.variances)
+        return bool(np.mean(sparse.unexplained(rows)) < np.median(noise.variances))
 
     local, local_density = best_of(
         first if count == first.neighbours else first.with_neighbours(count) for count in NEIGHBOURS
@@ -207,7 +207,7 @@ def choose_solver(
     chosen = local or first
     if inducing is not None and first.basis is None:
         ladder = (Sparse(first.kernel, first.X, None, count) for count in (inducing, 2 * inducing))
-        sparse, sparse_density = best_of(filter(can_hold, ladder))
+        sparse, sparse_density = best_of(sparse for sparse in ladder if can_hold(sparse))
         if sparse is not None and sparse_density > local_density - WORTHWHILE:
             return sparse
     return chosen

@@ -34,7 +34,7 @@ def best_start(
     inputs are tried on a few rows, since their gaps are too wide to show fine structure anyway.
     """
     rows: Rows = slice(None)
-    shares = NOISE_SHARES
+    shares: tuple[float, ...] = NOISE_SHARES
     if X.shape[1] > 2 and not cheap:
         rows = np.random.default_rng(0).permutation(len(X))[:TRIAL_ROWS]
         shares = NOISE_SHARES[:1]

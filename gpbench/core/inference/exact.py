@@ -1,6 +1,6 @@
 """Exact GP regression (R&W algorithm 2.1), with or without a mean whose coefficients are integrated out (R&W 2.7)."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -124,5 +124,5 @@ def exact_with_basis(basis: Basis, kernel: Kernel, likelihood: Gaussian, X: Arra
     H = basis(X)
     solved = plain.factor.solve(H)
     mean, root, gain = integrate_coefficients(basis, dot(H.T, solved), dot(y, solved))
-    fields = vars(plain) | {"weights": plain.weights - dot(solved, mean), "log_evidence": plain.log_evidence + gain}
-    return BasisPosterior(**fields, basis=basis, coefficients=mean, root=root, directions=dot(solved, root))
+    shifted = replace(plain, weights=plain.weights - dot(solved, mean), log_evidence=plain.log_evidence + gain)
+    return BasisPosterior(**vars(shifted), basis=basis, coefficients=mean, root=root, directions=dot(solved, root))

@@ -1,9 +1,9 @@
 """Predictions from neighbours: each cell of the input space has an exact GP on the rows around it."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -60,10 +60,9 @@ class NeighbourPosterior(GaussianPosterior):
         anchors = place_anchors(kernel.coordinates(X - X[0]), elsewhere, neighbours)
         return cls(kernel=kernel, X=X, y=y, noise=noise + np.zeros(len(y)), anchors=anchors, neighbours=neighbours)
 
-    def sharing_cells(self, **changes: object) -> Self:
+    def sharing_cells(self, **changes: Any) -> Self:
         """A copy with other targets, noise, mean or record, which needn't find its neighbours again."""
-        own = {name: vars(self)[name] for name in self.__dataclass_fields__}
-        copy = type(self)(**own | changes)
+        copy = replace(self, **changes)
         vars(copy)["cells"] = self.cells
         return copy
 

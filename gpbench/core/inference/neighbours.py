@@ -10,7 +10,6 @@ from scipy.spatial import KDTree
 
 from gpbench.core.numerics.linalg import Array
 
-GROWTH = 1.5  # of the rows so far, from one level of blocks to the next
 CELL_SHARE = 4  # a cell has a quarter as many rows as it has neighbours
 GOLDEN_RATIO = (5**0.5 - 1) / 2
 
@@ -57,15 +56,15 @@ class Block(NamedTuple):
 def make_blocks(points: Array, neighbours: int, rng: np.random.Generator, most: int | None = None) -> list[Block]:
     """Vecchia's factors for all rows, or a weighted sample of about `most` of them.
 
-    The rows are shuffled and cut into levels that grow by half. A block is a compact part of one level, and its
-    neighbours are the nearest rows of earlier levels. So early levels carry the long range, and late ones the short.
-    A sample has blocks from every level: unlike a sample of rows, it keeps the short gaps.
+    The rows are shuffled and cut into levels that double. A block is a compact part of one level, and its neighbours
+    are the nearest rows of earlier levels, which cover twice its volume. Early levels carry the long range, and late
+    ones the short. A sample has blocks from every level: unlike a sample of rows, it keeps short gaps.
     """
     size = max(neighbours // 2, 1)
     order = rng.permutation(len(points))
     ends = [min(neighbours + size, len(points))]
     while ends[-1] < len(points):
-        ends.append(min(int(np.ceil(GROWTH * ends[-1])), len(points)))
+        ends.append(min(2 * ends[-1], len(points)))
     counts = np.ceil(np.diff(ends) / size).astype(int)
     quotas = counts
     if most is not None and counts.sum() > most:
