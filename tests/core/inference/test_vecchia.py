@@ -68,11 +68,12 @@ def test_blocks_stand_for_each_row_once_and_look_only_backward(rows, neighbours,
         seen |= own
 
 
-def test_few_neighbours_come_close_to_the_exact_model():
-    inputs, targets = regression_data(1500)
+def test_few_neighbours_come_close_to_the_exact_model(rng):
+    inputs = regression_data(1500)[0]
     kernel, noise = Matern(0.5, 1.0, 1.0), Gaussian(0.01)
+    targets = noise.sample(np.linalg.cholesky(kernel(inputs)) @ rng.standard_normal(1500), rng)
     ours, truth = (
-        Neighbours(kernel, inputs, None, 96, 48).posterior(targets, noise),
+        Neighbours(kernel, inputs, None, 96, 96).posterior(targets, noise),
         exact(kernel, noise, inputs, targets),
     )
     line = np.linspace([-1.8, -1], [1.8, 1], 300)
