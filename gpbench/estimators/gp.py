@@ -50,6 +50,8 @@ class _GP(KernelModel):
 
     def _method(self, likelihood: Likelihood, rows: int, basis: Basis | None) -> tuple[str, Method]:
         name = self._choice("method", ["auto", *METHODS])
+        if self.n_neighbours is not None and name != "vecchia":
+            raise InputError('n_neighbours is for method="vecchia". Name that method, or leave it out.')
         chosen = choose_method(likelihood, rows) if name == "auto" else name
         if chosen is None or (name == "auto" and basis and not METHODS[chosen].takes_basis):
             return name, Automatic()
@@ -117,8 +119,9 @@ class GPRegressor(Regressor, _GP):
     mean : {"constant", "zero", "linear"} or Basis
         "constant" takes the training mean out. The coefficients of "linear", `Polynomial(degree)` and
         `Fourier(period, harmonics)` are integrated out.
-    method : {"auto", "exact", "laplace", "ep", "vfe", "fitc", "svgp"}
-        How the posterior is found. "auto" chooses by the likelihood and the number of rows.
+    method : {"auto", "exact", "laplace", "ep", "vecchia", "vfe", "fitc", "svgp"}
+        How the posterior is found. With many rows, "auto" chooses among exact inference, neighbours ("vecchia") and
+        inducing inputs ("vfe") by held-out density and cost.
     n_inducing : int
         Inducing inputs for "vfe", "fitc" and "svgp".
     optimize : bool
@@ -136,6 +139,8 @@ class GPRegressor(Regressor, _GP):
     hyperparameters : {"auto", "evidence"}
         "evidence" is the plain peak of the evidence, as in other libraries. "auto" uses any priors that were given,
         and guards against peaks at which the noise collapses.
+    n_neighbours : int or None
+        The neighbours of "vecchia". None takes as many as improve held-out predictions.
 
     Attributes
     ----------
@@ -263,8 +268,9 @@ class GPClassifier(Classifier, _GP):
     kernel : Kernel, str or None
         A kernel from `gpbench.kernels`, or an expression. By default it is Matérn 3/2 plus a constant, which lets the
         model return to the base rate far from the data.
-    method : {"auto", "ep", "laplace", "svgp"}
-        How the posterior is approximated. "auto" is EP for two classes and few rows, and otherwise SVGP.
+    method : {"auto", "ep", "laplace", "vecchia", "svgp"}
+        How the posterior is approximated. For two classes "auto" is EP, which with many rows runs on neighbours or
+        inducing inputs. For more classes it is SVGP.
     link : {"probit", "logit"}
         From the latent function to the probability of the second of two classes.
     optimize : bool
@@ -281,6 +287,8 @@ class GPClassifier(Classifier, _GP):
         Whether "svgp" shows its progress on a terminal.
     hyperparameters : {"auto", "evidence"}
         "evidence" is the plain peak of the evidence, as in other libraries. "auto" uses any priors that were given.
+    n_neighbours : int or None
+        The neighbours of "vecchia". None takes as many as improve held-out predictions.
 
     Attributes
     ----------

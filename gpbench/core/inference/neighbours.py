@@ -62,9 +62,9 @@ def make_blocks(points: Array, neighbours: int, rng: np.random.Generator, most: 
     """
     size = max(neighbours // 2, 1)
     order = rng.permutation(len(points))
-    ends = [min(neighbours + size, len(points))]
-    while ends[-1] < len(points):
-        ends.append(min(2 * ends[-1], len(points)))
+    ends = [len(points)]
+    while ends[0] > 2 * neighbours:
+        ends.insert(0, (ends[0] + 1) // 2)
     counts = np.ceil(np.diff(ends) / size).astype(int)
     quotas = counts
     if most is not None and counts.sum() > most:
