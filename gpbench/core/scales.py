@@ -1,4 +1,4 @@
-"""The natural size of each column of inputs, from which length-scales start."""
+"""The natural size of each column of data, from which hyperparameters start."""
 
 import numpy as np
 
@@ -16,6 +16,13 @@ def column_spread(X: Array) -> Array:
     high = ordered[-1 - wild]
     tame = (ordered.clip(low, high) - low).std(axis=0)
     return np.where(tame > 0, np.minimum(spread, 3 * tame), spread)
+
+
+def tamed(values: Array) -> Array:
+    """The values, with any of the few most extreme drawn in to within the others' range of those others."""
+    wild = len(values) // 50 + 1 if len(values) >= 8 else 0
+    low, high = np.partition(values, [wild, -1 - wild])[[wild, -1 - wild]]
+    return values.clip(2 * low - high, 2 * high - low) if low < high else values
 
 
 def column_units(X: Array) -> Array:

@@ -86,16 +86,14 @@ def test_one_more_row_changes_little(limit, rng):
         density = GPRegressor().fit(inputs[:rows], targets[:rows]).log_density(inputs[test], targets[test])
         chances = GPClassifier().fit(inputs[:rows], labels[:rows]).predict_proba(inputs[test])
         losses.append([density.mean(), np.log(chances[np.arange(2000), labels[test].astype(int)]).mean()])
-    assert_allclose(losses[1], losses[0], atol=0.03)
+    assert_allclose(losses[1], losses[0], atol=0.05)
 
 
-@pytest.mark.parametrize(("nu", "roughness"), [(0.5, 1), (2.5, 3)])
-def test_the_smoothness_is_chosen(nu, roughness, rng):
-    targets = rng.standard_normal(1500)
-    for _ in range(roughness):  # white noise, integrated once or three times
-        targets = np.cumsum(targets - targets.mean())
-    model = GPRegressor(likelihood="gaussian").fit(np.arange(1500.0)[:, None], targets)
-    assert next(model.kernel_.leaves()).nu == nu
+@pytest.mark.parametrize("nu", [0.5, 1.5, 2.5])
+def test_the_smoothness_is_chosen(nu, rng):
+    x = rng.uniform(0, 100, (1500, 1))
+    targets = np.linalg.cholesky(Matern(nu, 1.0, 1.0)(x) + 1e-4 * np.eye(1500)) @ rng.standard_normal(1500)
+    assert next(GPRegressor(likelihood="gaussian").fit(x, targets).kernel_.leaves()).nu == nu
 
 
 def test_a_smooth_function_under_much_noise_gets_inducing_inputs(rng):

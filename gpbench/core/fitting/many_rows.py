@@ -16,6 +16,7 @@ from gpbench.core.inference.vecchia import BlockEvidence
 from gpbench.core.kernels import Kernel
 from gpbench.core.likelihoods import Gaussian, Likelihood, Sites, normal_log_density
 from gpbench.core.numerics.linalg import Array
+from gpbench.core.scales import tamed
 
 SITE_NEIGHBOURS = 192  # while the kernel is still changing
 MOST_ROUNDS = 6
@@ -95,7 +96,7 @@ def _tune_with_sites(task: Task, sites: Sites) -> tuple[Tuned[Kernel, Likelihood
     At EP's fixed point, the pseudo-targets' evidence has the same gradient as EP's own.
     """
     rough_targets = PseudoTargets.of(sites, 1.0).y if task.likelihood.labels else task.likelihood.locate(task.y)
-    kernel, noise, convergence = _explore(task, Gaussian(), rough_targets)
+    kernel, noise, convergence = _explore(task, Gaussian(), tamed(rough_targets))
     likelihood = task.likelihood.initialised(task.variance, noise.noise_variance / task.variance)
     sites = likelihood.first_sites(task.y[None])
     for _ in range(MOST_ROUNDS):
