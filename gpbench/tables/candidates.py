@@ -3,7 +3,6 @@
 import numpy as np
 from scipy import stats
 
-from gpbench.core.fitting.choice import MOST_EP_ROWS, MOST_EXACT_ROWS
 from gpbench.estimators.encoding import MOST_CATEGORIES
 from gpbench.tables import recipes
 from gpbench.tables.dataset import Dataset
@@ -11,7 +10,7 @@ from gpbench.tables.recipes import Recipe
 
 ROWS_PER_LENGTHSCALE = 15
 ROWS_PER_SLOPE = 10
-MOST_ROWS_FOR_TWO_GPS = MOST_EXACT_ROWS // 4
+MOST_ROWS_FOR_TWO_GPS = 2000
 # Laplace is in the field for comparison only, so only where it is quick.
 MOST_BINARY_LAPLACE_ROWS = 1200
 MOST_SOFTMAX_LATENTS = 900  # rows times classes
@@ -40,7 +39,7 @@ def gp_models(data: Dataset, kernel: str | None) -> list[Recipe]:
     """The GPs that suit the table, the one with most hyperparameters last."""
     rows = len(data.y)
     if data.classes:
-        names = ["ep"] if len(data.classes) == 2 and rows <= MOST_EP_ROWS else ["svgp"]
+        names = ["ep"] if len(data.classes) == 2 else ["svgp"]
     elif kernel or not 1 < _width(data) <= rows / ROWS_PER_LENGTHSCALE:
         names = ["gp"]
     elif rows <= MOST_ROWS_FOR_TWO_GPS:
@@ -67,7 +66,7 @@ def default_field(data: Dataset, kernel: str | None) -> list[Recipe]:
     baselines = ["least_squares", "linear"] if data.noise is None else []
     field = [recipes.find(name, data) for name in baselines] + gps
     # Beyond its data a GP returns to its mean, so forecasts get one whose mean is a trend.
-    if "time" in data.extras and ROWS_PER_SLOPE * _width(data) < len(data.y) <= MOST_EXACT_ROWS:
+    if "time" in data.extras and ROWS_PER_SLOPE * _width(data) < len(data.y):
         field.append(recipes.find("gp_trend", data))
     if suits_logs(data):
         field += [recipes.on_logs(recipes.find("linear", data)), recipes.on_logs(gps[-1])]

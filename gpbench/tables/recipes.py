@@ -8,7 +8,6 @@ import pandas as pd
 from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.pipeline import make_pipeline
 
-from gpbench.core.fitting.choice import MOST_EP_ROWS
 from gpbench.core.numerics.linalg import Array
 from gpbench.errors import InputError, unknown
 from gpbench.estimators.classifier import Classifier
@@ -21,6 +20,8 @@ from gpbench.estimators.variational import DecoupledGPRegressor, DeepGPRegressor
 from gpbench.tables.dataset import Dataset
 
 Task = Literal["regression", "classification"]
+
+MOST_LAPLACE_ROWS = 3000  # it factors a matrix of all rows at every step
 
 
 @dataclass(frozen=True)
@@ -84,7 +85,8 @@ class Recipe:
         if self.binary_only and len(data.classes) > 2:
             raise InputError(f"{self.name} is for two classes. Use laplace or svgp.")
         if self.most_rows and len(data.y) > self.most_rows:
-            raise InputError(f"{self.name} is for at most {self.most_rows:,} rows. Use svgp.")
+            instead = "ep" if len(data.classes) == 2 else "svgp"
+            raise InputError(f"{self.name} is for at most {self.most_rows:,} rows. Use {instead}.")
 
 
 class _Encoder(TransformerMixin, BaseEstimator):
@@ -122,6 +124,7 @@ RECIPES = (
     Recipe("gp", "regression", GPRegressor, ONE_LENGTHSCALE, takes_noise=True),
     Recipe("gp_ard", "regression", GPRegressor, ARD, takes_kernel=False, takes_noise=True),
     Recipe("gp_trend", "regression", GPRegressor, TREND, takes_noise=True),
+    Recipe("vecchia", "regression", GPRegressor, {"method": "vecchia"}, takes_noise=True),
     Recipe("vfe", "regression", GPRegressor, {"method": "vfe"}, takes_noise=True),
     Recipe("fitc", "regression", GPRegressor, {"method": "fitc"}, takes_noise=True),
     Recipe("svgp", "regression", GPRegressor, {"method": "svgp"}, takes_noise=True),
@@ -134,9 +137,10 @@ RECIPES = (
     Recipe("gp_ard_log", "regression", GPRegressor, ARD, takes_kernel=False, logs_of="gp_ard"),
     Recipe("gp_trend_log", "regression", GPRegressor, TREND, logs_of="gp_trend"),
     Recipe("logistic", "classification", BayesianLogisticRegression, takes_kernel=False, baseline=True),
-    Recipe("laplace", "classification", GPClassifier, {"method": "laplace"}, most_rows=MOST_EP_ROWS),
-    # Within these limits "auto" is EP, tuned on a subset of the rows.
-    Recipe("ep", "classification", GPClassifier, {"method": "auto"}, most_rows=MOST_EP_ROWS, binary_only=True),
+    Recipe("laplace", "classification", GPClassifier, {"method": "laplace"}, most_rows=MOST_LAPLACE_ROWS),
+    # For two classes "auto" is EP, on whichever solver suits the rows.
+    Recipe("ep", "classification", GPClassifier, {"method": "auto"}, binary_only=True),
+    Recipe("vecchia", "classification", GPClassifier, {"method": "vecchia"}, binary_only=True),
     Recipe("svgp", "classification", GPClassifier, {"method": "svgp"}),
     Recipe("fixed_mean", "classification", _trees_with_probabilities, savable=False),
 )

@@ -11,7 +11,7 @@ import pandas as pd
 
 from gpbench import scores
 from gpbench.core.likelihoods import normal_log_density
-from gpbench.core.numerics.linalg import Array
+from gpbench.core.numerics.linalg import Array, blocks
 from gpbench.errors import RunError
 from gpbench.tables.dataset import Dataset
 from gpbench.tables.folds import Fold
@@ -21,6 +21,7 @@ from gpbench.tables.reliability import calibration_error
 from gpbench.workers import Workers
 
 RELEVANCE_ROWS = 300
+MOST_STACKED_VALUES = 1_000_000  # in one call, so that a wide table needs little memory
 
 
 class Trial(NamedTuple):
@@ -116,23 +117,32 @@ def run_trial(data: Dataset, kernel: str | None, seed: int, trial: Trial) -> Fol
 
 
 def _relevance(model: TableModel, inputs: pd.DataFrame, y: Array, rng: np.random.Generator) -> Array:
-    """How much worse held-out predictions get when one column is shuffled."""
+    """How much worse held-out predictions get when one column is shuffled.
+
+    The shuffled copies are stacked, since a neighbour model factors its cells again in every call.
+    """
     few = rng.permutation(len(y))[:RELEVANCE_ROWS]
     inputs = inputs.iloc[few]
     y = y[few]
 
-    def loss(table: pd.DataFrame) -> float:
+    def losses(tables: list[pd.DataFrame]) -> Array:
+        stacked = pd.concat(tables, ignore_index=True)
         if model.classes:
-            of_truth = model.probabilities(table)[np.arange(len(y)), y]
-            return -np.log(of_truth.clip(min=1e-15)).mean()
-        return float(scores.rmse(y - model.centre(table)))
+            probabilities = model.probabilities(stacked).reshape(len(tables), len(y), -1)
+            of_truth = probabilities[:, np.arange(len(y)), y]
+            return -np.log(of_truth.clip(min=1e-15)).mean(axis=1)
+        return np.asarray(scores.rmse(y - model.centre(stacked).reshape(len(tables), len(y))))
 
-    def shuffled(name: str) -> pd.DataFrame:
+    def shuffled(name: str | None) -> pd.DataFrame:
         table = inputs.copy()
-        table[name] = rng.permutation(inputs[name].to_numpy())
+        if name is not None:
+            table[name] = rng.permutation(inputs[name].to_numpy())
         return table
 
-    return np.array([loss(shuffled(name)) for name in inputs.columns]) - loss(inputs)
+    names = [None, *inputs.columns]  # the first copy stays as it is
+    stacks = blocks(len(names), max(1, MOST_STACKED_VALUES // inputs.size))
+    found = np.concatenate([losses([shuffled(name) for name in names[stack]]) for stack in stacks])
+    return found[1:] - found[0]
 
 
 def blind_loss(data: Dataset, fold: Fold) -> float:

@@ -1,0 +1,41 @@
+"""Tables of any size get the same models, and few calls to predict."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_allclose
+
+import gpbench
+from gpbench.tables import candidates, dataset, recipes, validation
+from gpbench.tables.model import TableModel
+from gpbench.tables.options import CompareOptions
+
+
+def waves(rng, rows):
+    frame = pd.DataFrame(rng.uniform(0, 6, (rows, 2)), columns=["x", "idle"])
+    y = np.sin(2 * frame["x"]) + 0.1 * rng.standard_normal(rows)
+    return frame.assign(y=y, high=np.where(y > 0, "yes", "no"))
+
+
+def loaded(frame, target):
+    return dataset.load(CompareOptions.checked({"data": "frame", "target": target, "features": ["x", "idle"]}), frame)
+
+
+def test_two_classes_keep_ep_on_many_rows(rng):
+    data = loaded(waves(rng, 9000), "high")
+    assert [recipe.name for recipe in candidates.gp_models(data, None)] == ["ep"]
+
+
+def test_vecchia_can_be_compared(rng):
+    found = gpbench.compare(waves(rng, 200), "y", features=["x", "idle"], models="vecchia", folds=2, jobs=1)
+    assert found.leaderboard.loc["vecchia", "rmse"] == pytest.approx(0.1, abs=0.025)
+
+
+@pytest.mark.parametrize(("target", "name"), [("y", "linear"), ("high", "logistic")])
+def test_relevance_is_the_same_from_one_stack_or_many(rng, monkeypatch, target, name):
+    data = loaded(waves(rng, 200), target)
+    model = TableModel.fit(recipes.find(name, data), data, None, 0)
+    stacked = validation._relevance(model, data.inputs, data.y, np.random.default_rng(0))
+    monkeypatch.setattr(validation, "MOST_STACKED_VALUES", 1)
+    assert_allclose(stacked, validation._relevance(model, data.inputs, data.y, np.random.default_rng(0)), atol=1e-12)
+    assert stacked[0] > abs(stacked[1])
