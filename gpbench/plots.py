@@ -43,6 +43,7 @@ NAMES = {
     "softmax": "Softmax Laplace",
     "vfe": "VFE",
     "fitc": "FITC",
+    "vecchia": "Vecchia",
     "deep": "Deep GP",
     "implicit": "Implicit process",
 }

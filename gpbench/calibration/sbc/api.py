@@ -49,7 +49,7 @@ def calibrate(
     ----------
     method : str or callable
         "exact", "vfe", "fitc", "laplace", "ep", "softmax", "ess" (elliptical slice sampling), or any other name in
-        the table of inference methods, such as "svgp". Or your own function, as itself or as
+        the table of inference methods, such as "vecchia". Or your own function, as itself or as
         "package.module:function". It is called as `method(X, y, X_test, prior, rng)`, where `prior` is the
         `GenerativeModel`, whose hyperparameters it must use, and `rng` is a NumPy generator. It returns the latent
         posterior at `X_test` as `(mean, covariance)`, as `(mean, variance)`, or as an array with one independent draw
@@ -72,7 +72,7 @@ def calibrate(
         Posterior draws, so that ranks lie in 0..draws.
     log_likelihood : bool, optional
         Whether to rank the data's log-likelihood too, which catches a method that ignores its data. By default it is
-        ranked for methods that take one data set at a time: your own, and "svgp".
+        ranked for methods that take one data set at a time: your own, "vecchia" and "svgp".
     alpha : float, default 0.05
         The chance of flagging a right method.
     seed : int, default 0

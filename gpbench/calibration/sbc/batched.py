@@ -1,6 +1,7 @@
 """The core's inference on a whole batch of data sets y (B, n) at once, which is what makes a million of them quick."""
 
 from collections.abc import Callable
+from functools import lru_cache
 
 import numpy as np
 
@@ -9,6 +10,7 @@ from gpbench.calibration.sbc.problem import Problem
 from gpbench.core.inference.ep import ep_sites
 from gpbench.core.inference.exact import exact
 from gpbench.core.inference.laplace import laplace_sites
+from gpbench.core.inference.local import NeighbourPosterior
 from gpbench.core.inference.posterior import GaussianPosterior
 from gpbench.core.inference.sites import FeatureConditional, FeaturePrior, Solution
 from gpbench.core.inference.slice_sampling import slice_sample
@@ -37,6 +39,26 @@ def sparse_regression(
     chosen = problem.X[np.unique(centres.astype(int))]
     posterior = infer(Inducing(problem.model.kernel, chosen), _gaussian(problem), problem.X, y.T)
     return _regression_moments(posterior, problem, y, rng)
+
+
+def neighbour_regression(neighbours: int, problem: Problem, y: Array, rng: np.random.Generator) -> Moments:
+    """Each test input's posterior given its cell's neighbours. It has no joint draws, and so no log-likelihoods."""
+    weights, variance = neighbour_smoother(neighbours, problem)
+    return Moments(y @ weights, variance, failed=np.zeros(len(y), bool))
+
+
+@lru_cache(maxsize=1)
+def neighbour_smoother(neighbours: int, problem: Problem) -> tuple[Array, Array]:
+    """The weights (n, m) of the targets in each mean, and the variances (m,), which every data set shares."""
+    kernel = problem.model.kernel
+    noise = _gaussian(problem)
+    posterior = NeighbourPosterior.of(kernel, problem.X, np.zeros(len(problem.X)), noise.variances, neighbours)
+    weights = np.zeros((len(problem.X), len(problem.X_test)))
+    for cell, inside in posterior.cells.group(kernel.coordinates(problem.X_test - problem.X[0])).items():
+        rows = posterior.cells.neighbourhood(cell)
+        given_unit_targets = exact(kernel, noise, problem.X[rows], np.eye(len(rows)))
+        weights[np.ix_(rows, inside)] = given_unit_targets.predict(problem.X_test[inside])[0].T
+    return weights, posterior.predict(problem.X_test)[1]
 
 
 def laplace(problem: Problem, y: Array, rng: np.random.Generator) -> Moments:

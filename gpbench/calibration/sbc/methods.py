@@ -47,6 +47,12 @@ def sparse_method(name: str, inducing: int) -> Method:
     return Method(name, infer, fitting.METHODS[name].accepts, fingerprint=str(inducing))
 
 
+def neighbour_method(neighbours: int) -> Method:
+    """Vecchia's predictions under normal noise, with so many neighbours."""
+    infer = partial(batched.neighbour_regression, neighbours)
+    return Method("vecchia", infer, fitting.METHODS["exact"].accepts, fingerprint=str(neighbours))
+
+
 METHODS = {
     "exact": Method("exact", batched.exact_regression, fitting.METHODS["exact"].accepts, task_size=50_000),
     "vfe": sparse_method("vfe", 10),

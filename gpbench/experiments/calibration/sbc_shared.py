@@ -17,7 +17,7 @@ from gpbench.core.numerics.linalg import Array
 from gpbench.experiments.base import Parameters, Result, option, scale
 
 Coordinate = Annotated[float, Field(ge=-1e6, le=1e6)]
-METHOD_HELP = "Repeatable: {}, svgp, ess, or your own as package.module:function."
+METHOD_HELP = "Repeatable: {}, vecchia, svgp, ess, or your own as package.module:function."
 
 
 def named_methods(values: Mapping[str, object]) -> list[object]:
@@ -51,10 +51,12 @@ class SbcSettings(Parameters):
         [0.0], "Repeatable: where to rank the latent value. t means (t, …, t).", min_length=1, max_length=100
     )
     draws: int = option(50, "Posterior draws L, so that ranks lie in 0..L.", 1, 1000)
-    replications: int = option(100_000, "Data sets. With ess, svgp or your own method, the default is 1,000.", 2, 10**8)
+    replications: int = option(
+        100_000, "Data sets. The default is 1,000 for ess, vecchia, svgp and your own.", 2, 10**8
+    )
     method: list[str] = []
     log_likelihood: bool = option(
-        False, "Also rank the data's log-likelihood. On by default for svgp and your own method."
+        False, "Also rank the data's log-likelihood. On by default for vecchia, svgp and your own method."
     )
 
     @model_validator(mode="before")
