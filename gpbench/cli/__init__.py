@@ -24,7 +24,7 @@ app.command()(experiments.verify)
 app.command()(experiments.report)
 self_parsing_command(own_data.compare)
 self_parsing_command(own_data.fit)
-app.command()(own_data.predict)
+self_parsing_command(own_data.predict)
 
 
 def main(arguments: list[str] | None = None) -> None:

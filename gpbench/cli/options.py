@@ -76,21 +76,24 @@ def _parameter(name: str, field: "FieldInfo") -> inspect.Parameter:
         declared = typer.Argument(help=field.description, show_default=False)
         default = inspect.Parameter.empty
     else:
-        declared = typer.Option(help=field.description, show_default=_shown_default(field))
+        is_a_switch = field.default is False  # which needs no --no-… form
+        names = ["--" + name.replace("_", "-")] if is_a_switch else []
+        declared = typer.Option(*names, help=field.description, show_default=not is_a_switch and _shown_default(field))
         default = None
     annotation = Annotated[_option_type(field.annotation) | None, declared]  # type: ignore[valid-type]
     return inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=default, annotation=annotation)
 
 
-def with_parameters(command: Command, settings: "type[Parameters]") -> Command:
+def with_parameters(command: Command, settings: "type[Parameters]", seeded: bool = True) -> Command:
     """`command(values, ...)` as a typer command with an option for each field of `settings`, gathered in `values`."""
+    fields = {name: field for name, field in settings.model_fields.items() if seeded or name != "seed"}
 
     def invoke(**options: object) -> int | None:
-        parsed = {name: options.pop(name) for name in settings.model_fields}
+        parsed = {name: options.pop(name) for name in fields}
         given = {name: value for name, value in parsed.items() if value not in (None, [])}
         return command(given, **options)
 
-    parameters = [_parameter(name, field) for name, field in settings.model_fields.items()]
+    parameters = [_parameter(name, field) for name, field in fields.items()]
     _, *own_options = inspect.signature(command).parameters.values()
     parameters += [option.replace(kind=inspect.Parameter.KEYWORD_ONLY) for option in own_options]
     invoke.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]

@@ -4,7 +4,7 @@ import itertools
 import sys
 from contextlib import nullcontext
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Literal
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
@@ -18,7 +18,6 @@ if TYPE_CHECKING:
     from gpbench.tables.model import TableModel
 
 Force = Annotated[bool, typer.Option("--force", help="Replace a file that gpbench can't tell that it wrote.")]
-AS_IN_TRAINING = "as in training"
 
 
 def compare(context: typer.Context) -> None:
@@ -87,40 +86,22 @@ def _holds_only_predictions(path: Path, model: "TableModel", columns: list[str])
     return carried is not None and all(name in known or model.is_id(name) for name in carried)
 
 
-def predict(
+def _predict(
+    values: Values,
     file: Annotated[Path, typer.Argument(help="A model from `gpbench fit`.")],
     data: Annotated[str, typer.Argument(help="New rows, whose columns are matched by name.")],
     output: Annotated[
         Path | None, typer.Option(help="A CSV or xlsx file to write.", metavar="FILE", show_default="standard output")
     ] = None,
     keep: Annotated[bool, typer.Option("--keep", help="Copy all the input's columns, not just its IDs.")] = False,
-    decimal: Annotated[
-        Literal[".", ","] | None, typer.Option(help="The decimal mark, if the file leaves it unclear.")
-    ] = None,
-    dates: Annotated[
-        Literal["dmy", "mdy", "ymd"] | None, typer.Option(help="The order of dates, if the file leaves it unclear.")
-    ] = None,
-    missing: Annotated[
-        list[str] | None, typer.Option(help="A code for a missing value, besides training's.", metavar="CODE")
-    ] = None,
-    header: Annotated[
-        bool | None,
-        typer.Option("--header/--no-header", help="Whether a row names the columns.", show_default=AS_IN_TRAINING),
-    ] = None,
-    sheet: Annotated[
-        str | None, typer.Option(help="A workbook's sheet.", metavar="NAME", show_default=AS_IN_TRAINING)
-    ] = None,
-    encoding: Annotated[
-        str | None, typer.Option(help="A text file's encoding.", metavar="NAME", show_default=AS_IN_TRAINING)
-    ] = None,
     force: Force = False,
 ) -> None:
-    """Apply a saved model to new rows: one output row for each, with intervals or probabilities."""
     from gpbench.loading import load
     from gpbench.tables import writing
     from gpbench.tables.model import TableModel
-    from gpbench.tables.new_rows import Reading
+    from gpbench.tables.options import PredictOptions
 
+    reading = PredictOptions.checked(values)
     model = load(file)
     if not isinstance(model, TableModel):
         raise InputError(f"{file} holds an estimator that was saved from Python. Use it there, or use gpbench fit.")
@@ -130,7 +111,7 @@ def predict(
     if output:
         _check_destination("--output", output, file, Path(data))
     notes: list[str] = []
-    blocks = model.stream(data, Reading(header, sheet, encoding, decimal, dates, missing or ()), keep, notes)
+    blocks = model.stream(data, reading, keep, notes)
     first = next(blocks, None)
     if first is None:
         raise InputError(f"{data} has no rows to predict.")
@@ -142,3 +123,10 @@ def predict(
         terminal.say(note, stderr=True)
     if output:
         terminal.say(f"Wrote {rows:,} rows to {output}", stderr=True)
+
+
+def predict(context: typer.Context) -> None:
+    """Apply a saved model to new rows, read as in training: a row for each, with intervals or probabilities."""
+    from gpbench.tables.options import PredictOptions
+
+    dispatch(with_parameters(_predict, PredictOptions, seeded=False), context.args, "predict", predict.__doc__)

@@ -15,12 +15,20 @@ from gpbench.core.numerics.linalg import Array
 from gpbench.errors import InputError
 
 Kind = Literal["number", "date", "duration", "category"]
+TypedKind = Literal["number", "date", "time", "duration", "text"]
 
 MOST_CELLS = 0.75  # of a column must be numbers, dates or durations for the rest to count as mistakes
 ISO_DATE = re.compile(r"\d{4}-\d\d(-\d\d([ T].*)?)?")
 EPOCH = np.datetime64(0, "s")
 DAY = np.timedelta64(1, "D")
 DTYPE_KINDS: dict[str, Kind] = {"f": "number", "i": "number", "u": "number", "M": "date", "m": "duration"}
+ENCODED_AS: dict[TypedKind, Kind] = {
+    "number": "number",
+    "date": "date",
+    "time": "duration",
+    "duration": "duration",
+    "text": "category",
+}
 
 
 def _distinct(column: pd.Series) -> tuple[Array, list[object]]:
@@ -32,24 +40,43 @@ def _distinct(column: pd.Series) -> tuple[Array, list[object]]:
     return codes, [*cells, None]
 
 
+def days_since_1970(moments: pd.DatetimeIndex) -> Array:
+    """In UTC, if the moments have a zone."""
+    naive = moments if moments.tz is None else moments.tz_convert(None)
+    return (naive.to_numpy() - EPOCH) / DAY
+
+
+def typed_value(cell: object) -> tuple[TypedKind, float]:
+    """The kind that a cell's Python type states, and its value. Times of every kind count in days."""
+    match cell:
+        case bool() | np.bool_():
+            return "text", np.nan
+        case datetime.timedelta() | np.timedelta64():
+            return "duration", pd.Timedelta(cell).to_timedelta64() / DAY
+        case Real() | Decimal():
+            return "number", float(cell)
+        case pd.Period():
+            return typed_value(cell.start_time)
+        case datetime.date() | np.datetime64():
+            return "date", (pd.Timestamp(cell).to_datetime64() - EPOCH) / DAY
+        case datetime.time():
+            _, days = typed_value(datetime.datetime.combine(datetime.date(1970, 1, 1), cell))
+            return "time", days % 1
+    return "text", np.nan
+
+
 def _measure(cell: object) -> tuple[Kind, float]:
     """A cell's kind, and its value unless it is a category. Text counts if it is a plain number or an ISO date."""
     with suppress(ValueError, OverflowError):
         match cell:
             case str() if ISO_DATE.fullmatch(cell):
-                return _measure(pd.Timestamp(cell))
+                cell = pd.Timestamp(cell)
             case str() if "_" not in cell:  # which Python alone reads as a thousands mark
-                return "number", float(cell)
-            case pd.Period():
-                return _measure(cell.start_time)
-            case datetime.date() | np.datetime64():
-                return "date", (pd.Timestamp(cell).to_datetime64() - EPOCH) / DAY
-            case datetime.timedelta() | np.timedelta64():
-                return "duration", pd.Timedelta(cell).to_timedelta64() / DAY
-            case datetime.time():
-                return _measure(pd.Timedelta(cell.replace(tzinfo=None).isoformat()))
-            case Real() | Decimal() | np.bool_():
-                return "number", float(cell)
+                cell = float(cell)
+            case bool() | np.bool_():
+                cell = float(cell)
+        kind, value = typed_value(cell)
+        return ENCODED_AS[kind], value
     return "category", np.nan
 
 
@@ -80,7 +107,7 @@ def measurements(column: pd.Series, kind: Kind | None) -> Array:
     if own_kind == "number":
         return column.to_numpy(dtype=float, na_value=np.nan)
     if own_kind == kind == "date":
-        return (pd.to_datetime(column, utc=True).dt.tz_convert(None).to_numpy() - EPOCH) / DAY
+        return days_since_1970(pd.DatetimeIndex(column))
     if own_kind == kind == "duration":
         return column.to_numpy() / DAY
     codes, cells = _distinct(column)

@@ -17,14 +17,15 @@ from gpbench.core.numerics.linalg import Array
 from gpbench.errors import InputError
 from gpbench.estimators.base import Estimator
 from gpbench.estimators.classifier import Classifier
-from gpbench.estimators.columns import Kind, with_dtype
+from gpbench.estimators.columns import ENCODED_AS, with_dtype
 from gpbench.estimators.kernel_model import KernelModel
 from gpbench.estimators.records import EstimatorRecord
 from gpbench.estimators.regressor import Regressor
 from gpbench.storage import model_file
 from gpbench.tables import candidates, recipes
 from gpbench.tables.dataset import Dataset
-from gpbench.tables.new_rows import Block, Reading, read_blocks
+from gpbench.tables.new_rows import Block, read_blocks
+from gpbench.tables.options import PredictOptions
 from gpbench.tables.reading import key
 from gpbench.tables.recipes import Recipe
 from gpbench.tables.records import SchemaRecord, TableRecord
@@ -32,13 +33,6 @@ from gpbench.tables.schema import Schema
 from gpbench.tables.schema.cells import listed
 from gpbench.tables.schema.identifiers import ID_NAME
 
-ENCODED_AS: dict[str, Kind] = {
-    "number": "number",
-    "date": "date",
-    "time": "duration",
-    "duration": "duration",
-    "text": "category",
-}
 OUTSIDE = "outside_training"
 
 
@@ -158,10 +152,10 @@ class TableModel:
         """
         if table.empty:
             raise InputError("The DataFrame is empty.")
-        return pd.concat(self.stream(table, Reading(), keep, notes=[])).set_axis(table.index)
+        return pd.concat(self.stream(table, PredictOptions(), keep, notes=[])).set_axis(table.index)
 
     def stream(
-        self, source: str | Path | pd.DataFrame, reading: Reading, keep: bool, notes: list[str]
+        self, source: str | Path | pd.DataFrame, reading: PredictOptions, keep: bool, notes: list[str]
     ) -> Iterator[pd.DataFrame]:
         """Predict a block of rows at a time. What there is to say of the rows is in `notes` after the last."""
         strange_rows = 0

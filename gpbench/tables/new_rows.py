@@ -1,6 +1,6 @@
 """A table of rows to predict, opened and read as the training table was unless the user says otherwise."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
@@ -8,27 +8,13 @@ from pathlib import Path
 import pandas as pd
 
 from gpbench.errors import InputError
-from gpbench.tables.options import NO_CODES
+from gpbench.tables.options import PredictOptions
 from gpbench.tables.reading import Layout, RawTable, key, open_table
 from gpbench.tables.reading.opening import STANDARD_INPUT
 from gpbench.tables.schema import Field, Schema
-from gpbench.tables.schema.numbers import Mark
-from gpbench.tables.schema.times import Order
 
 BLOCK_ROWS = 200_000  # some models have a cost for each call
 BLOCK_CELLS = 10**7
-
-
-@dataclass(frozen=True)
-class Reading:
-    """`predict`'s reading options. What is left unset is as in training."""
-
-    header: bool | None = None
-    sheet: str | None = None
-    encoding: str | None = None
-    decimal: Mark | None = None
-    dates: Order | None = None
-    missing: Sequence[str] = ()
 
 
 @dataclass(frozen=True)
@@ -40,13 +26,13 @@ class Block:
 
 
 def read_blocks(
-    source: str | Path | pd.DataFrame, schema: Schema, reading: Reading, verbatim: bool, notes: list[str]
+    source: str | Path | pd.DataFrame, schema: Schema, reading: PredictOptions, verbatim: bool, notes: list[str]
 ) -> Iterator[Block]:
     """Every row, blank ones included. `verbatim` keeps all the cells as written, and not just IDs and categories."""
     if reading.dates and all(field.kind != "date" for field in schema.inputs):
         raise InputError("The model has no column of dates, so --dates would be ignored. Leave it out.")
     table, has_header = _opened(source, schema, reading, verbatim)
-    schema = _with_missing(schema, reading.missing)
+    schema = _with_missing(schema, reading)
     for cells in _gathered(table.blocks):
         if not has_header:
             cells = cells.set_axis(_names_by_position(schema, cells.shape[1]), axis="columns")
@@ -55,15 +41,15 @@ def read_blocks(
     notes += table.notes
 
 
-def _with_missing(schema: Schema, given: Sequence[str]) -> Schema:
+def _with_missing(schema: Schema, reading: PredictOptions) -> Schema:
     """The schema with further codes for a missing value, or on request without those that training guessed."""
-    if NO_CODES in given:
+    if not reading.finds_codes:
         schema = replace(schema, fields=tuple(replace(field, codes=()) for field in schema.fields))
-    return replace(schema, missing=(*schema.missing, *(code for code in given if code != NO_CODES)))
+    return replace(schema, missing=(*schema.missing, *reading.missing_values))
 
 
 def _opened(
-    source: str | Path | pd.DataFrame, schema: Schema, reading: Reading, verbatim: bool
+    source: str | Path | pd.DataFrame, schema: Schema, reading: PredictOptions, verbatim: bool
 ) -> tuple[RawTable, bool]:
     """The table, and whether its columns have names of their own."""
     as_text = verbatim or [field.name for field in schema.fields if field.kind == "text" or field.role == "id"]
@@ -74,8 +60,8 @@ def _opened(
         is_numbered = source.columns.equals(pd.RangeIndex(source.shape[1]))
         return opened(Layout()), schema.layout.header or not is_numbered
     usual = schema.layout
-    header = usual.header if reading.header is None else reading.header
-    given = Layout(reading.header is not False, reading.sheet, reading.encoding)
+    given = reading.layout()
+    header = reading.header or (usual.header and given.header)
     inherited = Layout(header, given.sheet or usual.sheet, given.encoding or usual.encoding)
     # Training's sheet, encoding or lack of a header may not apply to this kind of file.
     layouts = [inherited] if str(source) == STANDARD_INPUT else [inherited, replace(given, header=header), given]

@@ -20,7 +20,7 @@ class SourceOptions(Parameters):
     data: str = Field(description="A text table, a workbook, a Parquet file, an embedded data set's name, or uci:ID.")
 
 
-class ReadingOptions(SourceOptions):
+class ReadingOptions(Parameters):
     """How to read a table. Every command that reads one takes these."""
 
     decimal: Literal[".", ","] | None = option(None, "The decimal mark, if the file leaves it unclear.")
@@ -43,6 +43,18 @@ class ReadingOptions(SourceOptions):
     def missing_values(self) -> tuple[str, ...]:
         """The words and numbers that the user says are missing values."""
         return tuple(code for code in self.missing if code != NO_CODES)
+
+
+class PredictOptions(ReadingOptions):
+    """How to read new rows. What is left unset is as in training, and `missing` adds to training's codes."""
+
+    header: bool = option(False, "The first row names the columns, though in training it didn't.")
+
+    @model_validator(mode="after")
+    def _one_first_row(self) -> Self:
+        if self.header and self.no_header:
+            raise ValueError("Use --header or --no-header, not both")
+        return self
 
 
 class ColumnOptions(SourceOptions):

@@ -142,7 +142,7 @@ def test_a_round_code_in_several_columns_is_missing():
     assert found.inputs.isna().sum().to_dict() == {"size": 2, "kind": 0, "day": 0, "heat": 2}
 
 
-@pytest.mark.parametrize("code", [-200, 9999, 999.9])
+@pytest.mark.parametrize("code", [-500, 9999, 999.9])
 def test_a_doubtful_code_is_left_to_the_user(code):
     table = TABLE.assign(size=with_code(code))
     with pytest.raises(InputError, match=f"add --missing {code}. If it is real, add --missing none"):

@@ -49,8 +49,7 @@ def test_air_quality_s_semicolons_dotted_times_and_empty_edges(cli):
     rows = [f"{moments[i]:%d/%m/%Y;%H.%M.%S};{written[i]:g};{sensor[i]};{10 + WOBBLE[i]:g};;" for i in STEPS]
     rows = [row[:20] + row[20:].replace(".", ",") for row in rows]
     lines = ["Date;Time;CO(GT);PT08.S1(CO);T;;", *rows, *[";;;;;;"] * 9]
-    _, found = fitted(cli, lines, "--target CO(GT) --method linear --missing -200")
-    assert "--missing -200" in cli("fit t.txt --target CO(GT) --model other.gp")[2]
+    _, found = fitted(cli, lines, "--target CO(GT) --method linear")
     assert_allclose(found["mean"][:ROWS], co, atol=0.02)
     kinds = {field.name: field.kind for field in gpbench.load("m.gp").schema.inputs}
     assert kinds == {"Date": "date", "Time": "time", "PT08.S1(CO)": "number", "T": "number"}

@@ -18,7 +18,8 @@ SAMPLE_ROWS = 200
 NUMBER = re.compile(r"[-+−(<>]?[$€£¥]?([.,]?\d+|\d+([.,' ]\d{3})*[.,]\d*|\d+([.,' ]\d{3})+)([eE][-+]?\d+)? ?[%€)]?")
 DATE = re.compile(r"\d+([-/.:T ]\d+){1,7}Z?")
 YEAR = re.compile(r"(18|19|20)\d\d")
-PLACEHOLDERS = {"", "na", "n/a", "nan", "null", "none", "?", "-", ".", "#n/a"}
+SPREADSHEET_ERRORS = ("#n/a", "#div/0!", "#value!", "#ref!", "#name?", "#num!", "#null!", "#spill!", "#calc!")
+PLACEHOLDERS = {"", "na", "n/a", "nan", "null", "none", "?", "-", ".", *SPREADSHEET_ERRORS}
 # How a footnote starts: "* Provisional", "(1) Revised", "Source: ..."
 FOOTNOTE = re.compile(r"[*†‡©#]+ ?[^\W\d]|[(\[]?\w[)\]] \w|[^\W\d]+( [^\W\d]+){0,2} ?:(\s|$)")
 
@@ -186,8 +187,12 @@ class Body:
     def repeats(self, row: Row) -> int:
         """How many of a row's words come again in their columns, as categories do and names don't."""
         words = [position for position, own in enumerate(row.looks) if own is Look.TEXT]
-        others = [other for other in self.rows if other is not row]
-        return sum(any(other.texts[at : at + 1] == [row.texts[at]] for other in others) for at in words)
+        itself = 1 if any(other is row for other in self.rows) else 0
+        return sum(self._cell_counts[at, row.texts[at]] > itself for at in words)
+
+    @cached_property
+    def _cell_counts(self) -> Counter[tuple[int, str]]:
+        return Counter(cell for row in self.rows for cell in enumerate(row.texts))
 
 
 class Header(NamedTuple):

@@ -19,7 +19,7 @@ from gpbench.tables.reading.encodings import as_utf8, misencoded
 from gpbench.tables.reading.raw import RawTable
 from gpbench.tables.reading.rows import Request, Sieve
 from gpbench.tables.reading.separators import SEPARATORS, choose_separator
-from gpbench.tables.reading.shape import Body, Row
+from gpbench.tables.reading.shape import SPREADSHEET_ERRORS, Body, Row
 
 LONGEST_LINE = 10**6
 MOST_BLOCK_BYTES = 2**21
@@ -138,7 +138,7 @@ def _comment(line: str, separator: str) -> str | None:
     if separator != " " and separator in text:
         is_a_cell = marker[1] != "#" or not text.startswith(" ") or text.startswith(" of ")
     else:
-        is_a_cell = re.match(r"N/A\b|\d", text) is not None
+        is_a_cell = text[:1].isdigit() or line.lstrip().casefold().startswith(SPREADSHEET_ERRORS)
     return None if is_a_cell else text
 
 

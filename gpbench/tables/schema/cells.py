@@ -1,26 +1,24 @@
 """A column as its distinct cells, so that each is read once, and columns of categories."""
 
-import datetime as dt
 import re
 import unicodedata
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from decimal import Decimal
 from functools import cached_property
-from typing import Literal, Self, get_args
+from typing import Self, TypeAlias, get_args
 
 import numpy as np
 import pandas as pd
 
 from gpbench.core.numerics.linalg import Array
+from gpbench.estimators.columns import DAY, TypedKind, days_since_1970, typed_value
+from gpbench.tables.reading.shape import SPREADSHEET_ERRORS
 
-Kind = Literal["number", "date", "time", "duration", "text"]
+Kind: TypeAlias = TypedKind
 KINDS: tuple[Kind, ...] = get_args(Kind)
 
-MISSING = frozenset({"", "na", "n/a", "nan", "null", "?", "#n/a", "<na>", "nat"})
+MISSING = frozenset({"", "na", "n/a", "nan", "null", "?", "<na>", "nat", *SPREADSHEET_ERRORS})
 MISSING_MEASUREMENT = MISSING | {"none", "-", "–", "—", "--", ".", "..", "..."}  # which could be categories
-DAY = dt.timedelta(days=1)
-SECONDS_IN_A_DAY = 86_400
 SAMPLED_TEXTS = 200
 
 
@@ -29,30 +27,6 @@ def listed(names: Iterable[object], most: int = 8) -> str:
     quoted = [repr(name) for name in names]
     shown = ", ".join(quoted[:most])
     return f"{shown} and {len(quoted) - most} more" if len(quoted) > most else shown
-
-
-def days_since_1970(moments: pd.DatetimeIndex) -> Array:
-    """In UTC, if the moments have a zone."""
-    naive = moments if moments.tz is None else moments.tz_convert(None)
-    return (naive.to_numpy() - np.datetime64(0, "s")) / np.timedelta64(1, "D")
-
-
-def _measure(value: object) -> tuple[Kind, float]:
-    """The kind and the value of a cell from a typed source. Times of every kind count in days."""
-    match value:
-        case bool() | np.bool_():
-            return "text", np.nan
-        case np.timedelta64() | dt.timedelta():
-            return "duration", pd.Timedelta(value) / DAY
-        case int() | float() | Decimal() | np.number():
-            return "number", float(value)
-        case pd.Period():
-            return _measure(value.start_time)
-        case np.datetime64() | dt.date():
-            return "date", pd.Timestamp(value).timestamp() / SECONDS_IN_A_DAY
-        case dt.time():
-            return "time", _measure(dt.datetime.combine(dt.date(1970, 1, 1), value))[1] % 1
-    return "text", np.nan
 
 
 def label(value: object) -> str:
@@ -113,7 +87,7 @@ class Cells:
         texts: dict[int, str] = {}
         typed: dict[int, tuple[Kind, float]] = {}
         for code, value in enumerate(distinct):
-            if not isinstance(value, str) and (measured := _measure(value))[0] != "text":
+            if not isinstance(value, str) and (measured := typed_value(value))[0] != "text":
                 typed[code] = measured
             elif (text := label(value)).casefold() not in absent:
                 texts[code] = text
@@ -132,7 +106,7 @@ class Cells:
             values = days_since_1970(pd.DatetimeIndex(column))
         elif column.dtype.kind == "m":
             kind = "duration"
-            values = pd.TimedeltaIndex(column).to_numpy() / np.timedelta64(1, "D")
+            values = pd.TimedeltaIndex(column).to_numpy() / DAY
         else:
             kind = "number"
             values = column.to_numpy(float, na_value=np.nan)
@@ -169,10 +143,16 @@ class Cells:
             return values
         return np.append(values, np.nan)[self.positions]
 
+    def _first_row(self, position: int) -> int:
+        return int(np.argmax(self.positions == position))
+
+    def shown(self, position: int) -> str:
+        """The start of this distinct cell, as text."""
+        return label(self.column.iloc[self._first_row(position)])[:60]
+
     def locate(self, position: int) -> str:
         """Words that name the first row with this distinct cell, and what it holds."""
-        row = int(np.argmax(self.positions == position))
-        return f"row {self.column.index[row]} has {label(self.column.iloc[row])[:60]!r}"
+        return f"row {self.column.index[self._first_row(position)]} has {self.shown(position)!r}"
 
     def categories(self, missing: Sequence[str] = ()) -> pd.Categorical:
         """Each row's category, which is "" where it is missing."""

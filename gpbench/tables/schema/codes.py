@@ -14,7 +14,10 @@ from gpbench.core.numerics.linalg import Array
 from gpbench.errors import InputError
 
 NINES = re.compile(r"-?9(\.?9)+")
-OTHER_CODES = re.compile(r"-[1-9]0{2,}|-9|-?99+[78]|-([78])\1{2,}|-3276[78]")
+OTHER_CODES = re.compile(r"-[1-9]0{2,}|-9|-?99+[78]|-([78])\1{2,}|-3276[78]|-999\.25")
+# Other round numbers, such as -100 or -500, are too often real.
+USUAL_CODES = re.compile(r"-200|-99+[78]|-([78])\1{2,}|-3276[78]|-999\.25")
+FILL_VALUES = re.compile(r"-?(1e\+[23]\d|9\.96921e\+36|3\.40282\d?e\+38)")  # of netCDF and of rasters
 MOST_CODES = 3  # at each end of a column
 
 
@@ -29,7 +32,7 @@ class Suspect:
 
 
 def _is_spelt_like_a_code(value: float) -> bool:
-    return any(pattern.fullmatch(f"{value:.7g}") for pattern in (NINES, OTHER_CODES))
+    return any(pattern.fullmatch(f"{value:.7g}") for pattern in (NINES, OTHER_CODES, FILL_VALUES))
 
 
 def _judge(name: str, code: float, rows: int, rest: Array) -> Suspect | None:
@@ -38,6 +41,8 @@ def _judge(name: str, code: float, rows: int, rest: Array) -> Suspect | None:
     spread = abs(rest[-1] - rest[0])
     near_spread = abs(rest[min(max(len(rest) // 10, 4), len(rest) - 1)] - rest[0])
     nines = bool(NINES.fullmatch(f"{code:.7g}"))
+    if FILL_VALUES.fullmatch(f"{code:.7g}"):
+        return Suspect(name, code, rows, certain=True) if abs(code) > 1e10 * np.abs(rest).max() else None
     if code > 0:  # prices and percentages end in nines too, so these are never certain
         apart = gap > (2 if rows > 1 else 8) * spread
         return Suspect(name, code, rows, certain=False) if apart else None
@@ -48,7 +53,8 @@ def _judge(name: str, code: float, rows: int, rest: Array) -> Suspect | None:
         apart = gap > 2 * spread or (only_negative and nines and gap > near_spread)
     if not apart:
         return None
-    return Suspect(name, code, rows, certain=nines and (code <= -99 or (only_negative and rows > 1)))
+    usual = nines or bool(USUAL_CODES.fullmatch(f"{code:.7g}"))
+    return Suspect(name, code, rows, certain=(nines and code <= -99) or (usual and only_negative and rows > 1))
 
 
 def _suspects(name: str, values: Array) -> list[Suspect]:

@@ -1,5 +1,6 @@
 """Each column's role, kind and spelling, with which new rows are read just as the training rows were."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Literal, Self
@@ -18,6 +19,7 @@ from gpbench.tables.schema.times import Order
 Role = Literal["input", "target", "noise", "id", "group", "time", "constant", "unused"]
 
 LARGEST = 1e100  # whose square can still be summed
+SERIAL_NUMBER = re.compile(r"\d{5}([.,]\d+)?")
 MOST_FIELDS_SHOWN = 30
 USUAL_LAYOUT = Layout()
 
@@ -77,7 +79,7 @@ class Field:
             values[digits] = times.dates([f"{number:.15g}" for number in distinct], "ymd")[places]
         return values
 
-    def check(self, cells: Cells, values: Array, mark: Mark, missing: Sequence[str]) -> Array:
+    def check(self, cells: Cells, values: Array, mark: Mark, missing: Sequence[str], advice: str = "") -> Array:
         """Each row's value, given each distinct cell's: NaN where missing, and an error if a cell wasn't read."""
         given = [numbers.amount(code, each).value for code in missing for each in (mark, ".")]
         codes = [code for code in (*self.codes, *given) if not np.isnan(code)]
@@ -91,10 +93,14 @@ class Field:
                     f"In column {cells.name!r}, {cells.locate(position)}, which has no century. Two-digit years are "
                     f"read as {times.FIRST_SHORT_YEAR} to {times.LAST_SHORT_YEAR}. Write four-digit years."
                 )
+            if self.kind == "date" and SERIAL_NUMBER.fullmatch(cells.shown(position)):
+                advice = " If it is a spreadsheet's serial number, format the column as dates."
+            elif self.kind == "number" and not advice and times.looks_like_a_date(cells.shown(position)):
+                advice = " If training had a spreadsheet's serial numbers, format this column as numbers too."
             held = f"{self.kind}s in {self.unit}" if self.unit else f"{self.kind}s"
             raise InputError(
                 f"Column {cells.name!r} holds {held}, but {cells.locate(position)}. Correct or empty that cell, "
-                "or name it with --missing. If the column holds categories, use --categorical."
+                f"or name it with --missing.{advice}"
             )
         return cells.by_row(np.where(absent, np.nan, values) if absent.any() else values)
 

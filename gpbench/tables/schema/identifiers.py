@@ -23,7 +23,7 @@ def is_named_like_an_id(name: str) -> bool:
 def is_id(cells: Cells, numbers: Array) -> bool:
     """Whether both the name and the cells say so. `numbers` has each row's number, or NaN if it has none."""
     known = numbers[np.isfinite(numbers)]
-    if np.any(known % 1):
+    if np.any(np.floor(known) < known):
         return False
     if COUNTER_NAME.fullmatch(cells.name):
         if len(known) < len(numbers):
@@ -32,8 +32,8 @@ def is_id(cells: Cells, numbers: Array) -> bool:
         steps = np.diff(np.sort(known))
         is_unnamed = cells.name.lower().startswith("unnamed")
         return bool(np.all(steps > 0) and (is_unnamed or np.mean(steps == 1) > 0.6))
-    distinct = cells.column.nunique()
-    return distinct >= min(FEWEST_IDS, len(cells.column))
+    fewest = min(FEWEST_IDS, len(cells.column))
+    return cells.column.iloc[:1000].nunique() >= fewest or cells.column.nunique() >= fewest  # the top usually tells
 
 
 def are_labels(categories: pd.Categorical) -> bool:

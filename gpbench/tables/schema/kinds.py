@@ -15,7 +15,7 @@ from gpbench.tables.schema.times import Order
 
 MOST = 0.75  # of a column's cells. If so many are of one kind, the others are mistakes to be named.
 MOST_LEVELS = 20
-DATE_NAME = re.compile("date|day|time|datum|fecha", re.I)
+DATE_NAME = re.compile("date|day|time|month|period|yyyymm|datum|monat|fecha", re.I)
 CLOCK_NAME = re.compile("time|clock|hour|zeit|heure|hora", re.I)
 LIMIT = re.compile(r"[<>≤≥]=? ?|[-+]?inf$", re.I)  # as in <45, a value beyond what can be measured
 CODE = re.compile(r"0\d{2,}|\d{16,}")  # digits that a number would lose
@@ -23,6 +23,7 @@ CODE = re.compile(r"0\d{2,}|\d{16,}")  # digits that a number would lose
 
 def decimal_mark(columns: list[Cells], separator: str) -> Mark | None:
     """The table's decimal mark, or None if no cell shows it. A lone point is decimal, except among semicolons."""
+    columns = [cells for cells in columns if not times.are_dotted_months(cells.texts)]
     found = [numbers.evidence(cells) for cells in columns]
     if proven := numbers.proven_mark(found):
         return proven
@@ -42,7 +43,7 @@ def infer(cells: Cells, mark: Mark, dates: Order | None, missing: tuple[str, ...
     values = field.measure(cells, mark)
     if _are_categories(field, cells, values, mark):
         return text, None
-    by_row = field.check(cells, values, mark, missing)
+    by_row = field.check(cells, values, mark, missing, " If the column holds categories, use --categorical.")
     if kind == "time" and (field.minutes_first or not np.all((values >= 0) & (values <= 1))):
         field = replace(field, kind="duration")
     return field, by_row
@@ -60,8 +61,10 @@ def _kind_of(text: str, mark: Mark) -> Kind:
 
 def _likeliest_kind(cells: Cells, mark: Mark) -> Kind:
     """The kind of number or time that most cells look like, or "text" if none does."""
-    if not len(cells.counts):
+    if not cells.texts and not len(cells.typed):
         return "text"
+    if times.are_dotted_months(cells.texts):
+        return "date"
     kinds = [_kind_of(text, mark) for text in cells.sample]
     may_be_times = "time" in kinds or ("date" in kinds and CLOCK_NAME.search(cells.name))
     if may_be_times and not any(np.isnan(times.elapsed(text)) for text in cells.sample):
@@ -79,7 +82,7 @@ def _likeliest_kind(cells: Cells, mark: Mark) -> Kind:
 
 
 def _are_packed_dates(cells: Cells) -> bool:
-    """Whether the numbers are dates such as 20210305."""
+    """Whether the numbers are dates such as 20210305, 202103 or 202103051430."""
     texts = [*cells.sample, *(f"{number:.15g}" for number in cells.typed[:: len(cells.typed) // 200 + 1])]
     packed = [text.startswith(("19", "20")) and np.isfinite(times.date(text, "ymd")) for text in texts]
     return bool(np.mean(packed) >= MOST)

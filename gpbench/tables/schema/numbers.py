@@ -14,13 +14,14 @@ from gpbench.tables.schema.cells import Cells
 Mark = Literal[".", ","]
 THOUSANDS: dict[Mark, Mark] = {".": ",", ",": "."}
 CURRENCIES = "$€£¥₹"
+CURRENCY_WORDS = r"USD|EUR|GBP|CHF|JPY|CNY|INR|CAD|AUD|SEK|NOK|DKK|PLN|BRL|ZAR|Rs|kr|(?:US|R|A|C|HK|NZ)\$"
 
 AMOUNT = re.compile(
     rf"""(?P<sign>[-+]?)
-    (?:(?P<currency>[{CURRENCIES}])\ ?(?P<inner_sign>-?))?
+    (?:(?P<currency>[{CURRENCIES}]|(?:{CURRENCY_WORDS})(?=\ |(?<=\$)))\ ?(?P<inner_sign>-?))?
     (?P<digits>[.,]?[0-9](?:[0-9.,]|[\ '’](?=[0-9]{{3}}))*)
     (?P<exponent>[eE][-+]?[0-9]+)?
-    \ ?(?P<unit>[%{CURRENCIES}]|(?:°|[^\W\d_])(?:[^\W\d_]|[/°·^]){{0,15}}[23]?)?""",
+    \ ?(?P<unit>[%{CURRENCIES}]|(?:(?:sq|cu|fl|deg)\.?\ )?(?:°|[^\W\d_])(?:[^\W\d_]|[/°·^]){{0,15}}[23]?)?""",
     re.VERBOSE,
 )
 # Thousands come in threes, but for India's lakhs and crores.

@@ -15,10 +15,11 @@ import numpy as np
 import pandas as pd
 
 from gpbench.core.numerics.linalg import Array
-from gpbench.tables.schema.cells import SECONDS_IN_A_DAY, days_since_1970
+from gpbench.estimators.columns import days_since_1970
 
 Order = Literal["dmy", "mdy", "ymd"]
 ORDERS: tuple[Order, ...] = ("dmy", "mdy", "ymd")
+SECONDS_IN_A_DAY = 86_400
 FIRST_SHORT_YEAR = 1969
 LAST_SHORT_YEAR = 2039
 
@@ -46,7 +47,7 @@ MONTH_NUMBERS = {
 }
 WEEKDAYS = ("monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday")
 FILLERS = {"st", "nd", "rd", "th", "of", "de", *WEEKDAYS, *(day[:3] for day in WEEKDAYS)}
-MONTHS_IN = {"m": 1, "q": 3, "h": 6}  # as in 2019M03, 2019Q1 and 2019H2
+MONTHS_IN = {"m": 1, "q": 3, "t": 3, "h": 6}  # as in 2019M03, 2019Q1, 2019T1 and 2019H2
 ZONES = {
     "Z": 0, "UTC": 0, "GMT": 0, "WET": 0, "WEST": 1, "BST": 1, "CET": 1, "CEST": 2, "EET": 2, "EEST": 3, "MSK": 3,
     "IST": 5.5, "JST": 9, "KST": 9, "AEST": 10, "AEDT": 11, "NZST": 12, "NZDT": 13,
@@ -56,7 +57,7 @@ SECONDS_IN = {"d": SECONDS_IN_A_DAY, "h": 3600, "m": 60, "s": 1}
 
 CLOCK = re.compile(
     r"""(?P<hours>\d{1,6})
-    (?:(?P<separator>:|\.(?=\d\d\.\d\d))(?P<minutes>[0-5]\d)
+    (?:(?P<separator>:|h(?=\d\d$)|\.(?=\d\d\.\d\d))(?P<minutes>[0-5]\d)
        (?:(?P=separator)(?P<seconds>[0-5]\d))?(?P<fraction>[.,]\d+)?
        |(?=\ ?[AaPp]))
     (?:\ ?(?P<half>[AaPp])\.?[Mm]\.?)?
@@ -65,6 +66,15 @@ CLOCK = re.compile(
     re.VERBOSE | re.ASCII,
 )
 DATE_THEN_CLOCK = re.compile(r"(.{6,}?)(?:T|,? |,? at )(\d\d?(?::\d\d|\.\d\d\.\d\d| ?[AaPp]\.?[Mm]).*)", re.ASCII)
+# After a date, a time is plain whatever stands between its parts: 2018-01-11_07-05-00, 11JAN2018:07:05, 201801110705.
+DATE_THEN_DIGITS = re.compile(
+    r"""(?P<day>\d{8}T?(?=\d{4})|(?P<spelt>.{6,}?\d)(?P<joint>[T_:\ ]))
+    (?P<hours>[01]\d|2[0-4])(?:(?P<between>[-.:h]?)(?P<minutes>[0-5]\d)(?:(?P=between)(?P<seconds>[0-5]\d))?)?Z?""",
+    re.VERBOSE | re.ASCII,
+)
+CLOCK_THEN_YEAR = re.compile(r"(.{5,}) (\d\d:\d\d:\d\d(?: [A-Z]{3,4}| [-+]\d{4})?) (\d{4})", re.ASCII)  # as C writes
+DOTTED_MONTH = re.compile(r"(0[1-9]|1[0-2])\.(19|20)\d\d")
+EAST_ASIAN_MARKS = str.maketrans("年月", "--", "日")
 DAYS_THEN_CLOCK = re.compile(r"(-?\d{1,9}) days?,? \+?(.+)", re.ASCII)
 DURATION_PART = re.compile(r"(\d{1,9}(?:\.\d+)?) ?(d(?:ays?)?|h(?:ours?|rs?)?|m(?:in(?:ute)?s?)?|s(?:ec(?:ond)?s?)?) ?")
 ISO = re.compile(r"\d{4}-\d\d-\d\d([ T]\d\d:\d\d(:\d\d(\.\d{1,6})?)?(Z|[-+]\d\d:\d\d)?)?")
@@ -98,7 +108,7 @@ def _tokens(text: str) -> tuple[str, list[str]]:
             shape += "N"
             parts.append(str(MONTH_NUMBERS[token]))
         elif token.isdigit():
-            shape += {1: "n", 2: "n", 4: "Y", 8: "8"}.get(len(token), "?")
+            shape += {1: "n", 2: "n", 4: "Y", 6: "6", 8: "8"}.get(len(token), "?")
             parts.append(token)
         elif token not in FILLERS:
             shape += token if token in (*MONTHS_IN, "w") else "?"
@@ -107,15 +117,22 @@ def _tokens(text: str) -> tuple[str, list[str]]:
 
 def _date(text: str, order: Order) -> dt.date:
     """The day, or the first day of the period, that the text names. It raises ValueError if there is none."""
+    text = text.translate(EAST_ASIAN_MARKS).removesuffix("-") if "年" in text else text
+    text = text.replace(".", "/") if DOTTED_MONTH.fullmatch(text) else text
     shape, parts = _tokens(text)
     if shape.strip("nY") == "" and not re.fullmatch(r"\d+([-/])\d+|\d+([-/]|\. ?)\d+\2\d+\.?", text):
         raise ValueError(text)
     match shape, parts:
         case "8", [digits] if digits == text:
             return dt.date(_year(digits[:4]), int(digits[4:6]), int(digits[6:]))
+        case "6", [digits] if digits == text and digits.startswith(("19", "20")):
+            return dt.date(int(digits[:4]), int(digits[4:]), 1)
         case "Ywn", [year, week]:
             return dt.date.fromisocalendar(_year(year), int(week), 1)
-        case ("Ymn" | "Yqn" | "Yhn", [year, period]) | ("qnY" | "nqY" | "hnY" | "qnn" | "nqn", [period, year]):
+        case ("Ymn" | "Yqn" | "Ytn" | "Yhn", [year, period]) | (
+            "qnY" | "nqY" | "tnY" | "hnY" | "qnn" | "nqn",
+            [period, year],
+        ):
             months = MONTHS_IN[shape.strip("Yn")]
             return dt.date(_year(year), months * (int(period) - 1) + 1, 1)
         case ("Yn" | "YN" | "nN", [year, month]) | ("nY" | "NY" | "Nn", [month, year]):
@@ -180,9 +197,37 @@ def date(text: str, order: Order) -> float:
     """Days since 1970. It is NaN for what isn't a date, and infinite for a date whose century is unclear."""
     if len(text) > 60:
         return np.nan
+    day, clock = _day_and_clock(text)
+    if not clock:
+        return _day(day, order)
+    return _day(day, order) + _clock(clock) if int(clock[:2].strip(":. AaPp")) <= 24 else np.nan
+
+
+def _day_and_clock(text: str) -> tuple[str, str]:
+    """The text's two parts, of which the second is "" if it has no time of day."""
+    if parts := CLOCK_THEN_YEAR.fullmatch(text):
+        return f"{parts[1]} {parts[3]}", parts[2]
     if parts := DATE_THEN_CLOCK.fullmatch(text):
-        return _day(parts[1], order) + _clock(parts[2]) if int(parts[2][:2].strip(":. AaPp")) <= 24 else np.nan
-    return _day(text, order)
+        return parts[1], parts[2]
+    parts = DATE_THEN_DIGITS.fullmatch(text)
+    if parts and _is_a_moment(parts):
+        return parts["spelt"] or text[:8], f"{parts['hours']}:{parts['minutes'] or '00'}:{parts['seconds'] or '00'}"
+    return text, ""
+
+
+def _is_a_moment(parts: re.Match[str]) -> bool:
+    """Whether a whole date comes before the digits, and they aren't a counter, as in the label 20180111_01."""
+    if not parts["spelt"]:
+        return True
+    if parts["spelt"].isdigit():
+        return bool(parts["seconds"])
+    _, numbers = _tokens(parts["spelt"])
+    return len(numbers) == 3 and bool(parts["between"] or parts["seconds"] or parts["joint"] in "T ")
+
+
+def are_dotted_months(texts: Sequence[str]) -> bool:
+    """Whether all are like 03.2019, and some start with a zero, which no number would."""
+    return all(map(DOTTED_MONTH.fullmatch, texts)) and any(text.startswith("0") for text in texts)
 
 
 def dates(texts: Sequence[str], order: Order) -> Array:
@@ -198,11 +243,12 @@ def dates(texts: Sequence[str], order: Order) -> Array:
 
 def looks_like_a_date(text: str) -> bool:
     """Whether some order reads the text, whatever its zone. Digits alone, and versions such as 1.2.10, don't count."""
-    if parts := DATE_THEN_CLOCK.fullmatch(text):
-        text = parts[1]
-    if text.isdigit() or (re.fullmatch(r"\d+\.\d+\.\d\d", text) and len(text) < 8):
+    if text.isdigit() or DOTTED_MONTH.fullmatch(text):
         return False
-    return any(not np.isnan(date(text, order)) for order in ORDERS)
+    day, _ = _day_and_clock(text)
+    if (day.isdigit() and len(day) != 8) or (re.fullmatch(r"\d+\.\d+\.\d\d", day) and len(day) < 8):
+        return False
+    return any(not np.isnan(date(day, order)) for order in ORDERS)
 
 
 def are_not_dates(texts: Sequence[str]) -> bool:
