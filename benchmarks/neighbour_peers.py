@@ -1,13 +1,19 @@
 """GPBoost's Vecchia approximation and MuyGPyS, each as a function from a split to predictions."""
 
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 from scipy import stats
 
 from gpbench.core.likelihoods.distributions import Distribution
 from gpbench.core.numerics.linalg import Array
+
+if TYPE_CHECKING:
+    from MuyGPyS.gp import MuyGPS
+
+NOISE_SHARE = 1e-3  # of the variance, for MuyGPyS. Both of its tables are almost free of noise
+SCALE_VALUES = 10_000  # targets from which it estimates the variance
 
 
 class Split(NamedTuple):
@@ -70,12 +76,12 @@ class MuyGPs:
 
         slopes = np.linalg.lstsq(_design(split.X, self.trend), split.y)[0]
         y = split.y - _design(split.X, self.trend) @ slopes
-        lengthscales, noise = self._tune(split.X, y)
+        lengthscales = self._tune(split.X, y)
         X = split.X / lengthscales
         X_test = split.X_test / lengthscales
-        model = self._unit_model(noise)
+        model = self._unit_model()
         lookup = NN_Wrapper(X, self.prediction_neighbours, algorithm="kd_tree")
-        batch = self._batch(len(y))
+        batch = self._batch(len(y))[: SCALE_VALUES // self.prediction_neighbours]
         _, pairwise, _, targets = model.make_train_tensors(batch, lookup.get_batch_nns(batch)[0], X, y)
         model = model.optimize_scale(pairwise, targets)
         mean = _design(split.X_test, self.trend) @ slopes
@@ -86,13 +92,13 @@ class MuyGPs:
             K = model.kernel(pairwise)
             cross = model.kernel(crosswise)
             mean[rows] += model.posterior_mean(K, cross, targets)
-            variance[rows] = model.posterior_variance(K, cross) + noise * model.scale()
+            variance[rows] = model.posterior_variance(K, cross) + NOISE_SHARE * model.scale()
         return stats.norm(mean, np.sqrt(variance))
 
     def _batch(self, rows: int) -> Array:
         return np.random.default_rng(0).choice(rows, min(self.batch, rows), replace=False)
 
-    def _unit_model(self, noise: float):  # its type can't be imported until it is needed
+    def _unit_model(self) -> "MuyGPS":
         from MuyGPyS.gp import MuyGPS
         from MuyGPyS.gp.deformation import Isotropy, l2
         from MuyGPyS.gp.hyperparameter import AnalyticScale, Parameter
@@ -100,10 +106,10 @@ class MuyGPs:
         from MuyGPyS.gp.noise import HomoscedasticNoise
 
         kernel = Matern(Parameter(self.nu), Isotropy(l2, Parameter(1.0)))
-        return MuyGPS(kernel, HomoscedasticNoise(noise), AnalyticScale())
+        return MuyGPS(kernel, HomoscedasticNoise(NOISE_SHARE), AnalyticScale())
 
-    def _tune(self, X: Array, y: Array) -> tuple[Array, float]:
-        """The length-scales and the noise's share, by its leave-one-out likelihood on a batch."""
+    def _tune(self, X: Array, y: Array) -> Array:
+        """The length-scales, by its leave-one-out likelihood on a batch."""
         from MuyGPyS.gp import MuyGPS
         from MuyGPyS.gp.deformation import Anisotropy, Isotropy, l2
         from MuyGPyS.gp.hyperparameter import AnalyticScale, Parameter, VectorParameter
@@ -119,10 +125,9 @@ class MuyGPs:
             deformation = Anisotropy(l2, VectorParameter(*(lengthscale() for _ in X.T)))
         else:
             deformation = Isotropy(l2, lengthscale())
-        noise = 1e-3
-        model = MuyGPS(Matern(Parameter(self.nu), deformation), HomoscedasticNoise(noise), AnalyticScale())
+        model = MuyGPS(Matern(Parameter(self.nu), deformation), HomoscedasticNoise(NOISE_SHARE), AnalyticScale())
         batch = self._batch(len(y))
         nearest, _ = NN_Wrapper(X, self.neighbours, algorithm="kd_tree").get_batch_nns(batch)
         crosswise, pairwise, own, targets = model.make_train_tensors(batch, nearest, X, y)
         tuned = L_BFGS_B_optimize(model, own, targets, crosswise, pairwise, options={"ftol": 1e-4})
-        return np.array(tuned.kernel.get_opt_params()[1]), noise
+        return np.array(tuned.kernel.get_opt_params()[1])

@@ -9,7 +9,7 @@ fit has a process of its own, and its time includes prediction.
 import argparse
 import importlib.util
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -19,7 +19,7 @@ import numpy as np
 import pandas as pd
 from neighbour_peers import GPBoost, MuyGPs, Split
 from scipy import special
-from timing import alone, best, cells, row, spell
+from timing import alone, best, cells, spell
 
 from gpbench import GPClassifier, GPRegressor, plots, scores
 from gpbench.core.inference.neighbours import make_blocks
@@ -35,15 +35,16 @@ NOISE_SD = 0.1
 CURVE_ROWS = (500, 1000, 1100, 2000, 3000, 3300, 5000, 8000, 8800, 20_000, 50_000, 100_000)
 QUANTILES = 50  # from which CRPS is summed
 
-# Each peer is told the ν that suits the data, and has the fastest settings found that lose none of its accuracy.
+# Each peer is told the ν that suits the data, and has settings that are much faster than its defaults.
 SATELLITE_PEERS = {
-    "gpboost": GPBoost(0.5, ard=False, trend=True, neighbours=10, prediction_neighbours=100, tolerance=1e-3),
-    "muygpys": MuyGPs(0.5, ard=False, trend=True, neighbours=30, prediction_neighbours=50, batch=500),
+    "gpboost": GPBoost(0.5, ard=False, trend=True, neighbours=10, prediction_neighbours=40, tolerance=1e-3),
+    "muygpys": MuyGPs(0.5, ard=False, trend=True, neighbours=15, prediction_neighbours=30, batch=250),
 }
 KIN40K_PEERS = {
-    "gpboost": GPBoost(2.5, ard=True, trend=False, neighbours=20, prediction_neighbours=500, tolerance=1e-3),
-    "muygpys": MuyGPs(2.5, ard=True, trend=False, neighbours=30, prediction_neighbours=200, batch=500),
+    "gpboost": GPBoost(2.5, ard=True, trend=False, neighbours=10, prediction_neighbours=300, tolerance=3e-3),
+    "muygpys": MuyGPs(2.5, ard=True, trend=False, neighbours=30, prediction_neighbours=200, batch=250),
 }
+PEER_MODULES = {"gpboost": ["gpboost"], "muygpys": ["MuyGPyS.gp", "MuyGPyS.neighbors", "MuyGPyS.optimize"]}
 
 
 class Measured(NamedTuple):
@@ -69,8 +70,10 @@ def crps(y: Array, distribution: Distribution) -> float:
     return 2 * np.mean([np.maximum(level * error, (level - 1) * error).mean() for level, error in errors])
 
 
-def measure(predict: Predictor, load: Callable[[], Split]) -> Measured:
-    """Time one fit with its predictions, and score them."""
+def measure(predict: Predictor, load: Callable[[], Split], modules: Sequence[str] = ()) -> Measured:
+    """Time one fit with its predictions, and score them. Importing `modules` is not timed."""
+    for module in modules:
+        importlib.import_module(module)
     split = load()
     started = time.perf_counter()
     cpu_started = time.process_time()
@@ -85,8 +88,9 @@ def split_table(table: pd.DataFrame, target: str, tested: Array, share: float) -
     """A random share of the training rows and of the test rows."""
     train = table[~tested].sample(frac=share, random_state=0)
     test = table[tested].sample(frac=share, random_state=0)
-    inputs = table.columns.drop(target)
-    return Split(*(part[columns].to_numpy(float) for part in (train, test) for columns in (inputs, target)))
+    y = train.pop(target).to_numpy(float)
+    y_test = test.pop(target).to_numpy(float)
+    return Split(train.to_numpy(float), y, test.to_numpy(float), y_test)
 
 
 def satellite_split(folder: Path, share: float) -> Split:
@@ -199,7 +203,7 @@ class Sections:
         for name, predict in {**OURS, **(peers or {})}.items():
             if self.only and name not in self.only:
                 continue
-            (seconds, cpu_seconds, found), megabytes = alone(measure, predict, load)
+            (seconds, cpu_seconds, found), megabytes = alone(measure, predict, load, PEER_MODULES.get(name, []))
             accuracy = "RMSE {rmse:.4g}, CRPS {crps:.3g}, NLPD {nlpd:.3g}, coverage {coverage_95:.1%}".format(**found)
             cells(work, name, spell(seconds), f"{spell(cpu_seconds)} of CPU", f"{megabytes:,.0f} MB", accuracy)
             times[name] = seconds
@@ -247,15 +251,11 @@ class Sections:
             ours = best(partial(our_gradient, times, y, neighbours), 1)
             work = f"evidence and gradient, {rows:,} times, {neighbours} neighbours"
             gap = f"the evidences differ by {abs(ours.value - theirs.value) / rows:.2g} nats a row"
-            row(
-                work,
-                ours.seconds,
-                {"celerite2": theirs.seconds},
-                f"{ours.seconds / theirs.seconds:.0f}× its time; {gap}",
-            )
+            ratio = f"{ours.seconds / theirs.seconds:.0f}× its time"
+            cells(work, spell(ours.seconds), f"{spell(theirs.seconds)}, celerite2", ratio, gap)
 
     def curves(self) -> None:
-        """Error against rows, with sizes on both sides of each change of method."""
+        """Error against rows, with sizes on both sides of 1,000, 3,000 and 8,000, where methods may change."""
         errors = {}
         for rows in [rows for rows in CURVE_ROWS if rows <= CURVE_ROWS[-1] * self.share]:
             errors[rows] = curve_errors(rows)
@@ -269,6 +269,7 @@ class Sections:
             regression.set(title="Regression", xlabel="rows", ylabel="RMSE of the function")
             classification.set(title="Classification", xlabel="rows", ylabel="RMSE of the probability")
             for panel in (regression, classification):
+                plots.log_axis(panel.xaxis)
                 plots.log_axis(panel.yaxis)
             plots.legend(figure).savefig(self.figure)
 
