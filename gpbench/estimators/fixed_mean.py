@@ -13,9 +13,7 @@ from sklearn.model_selection import BaseCrossValidator, KFold, StratifiedKFold
 from sklearn.utils import Tags, _safe_indexing, get_tags, indexable
 from sklearn.utils.validation import check_is_fitted
 
-from gpbench.core.fitting.choice import default_kernels
-from gpbench.core.fitting.guards import MEDIAN_SQUARE
-from gpbench.core.kernels import Kernel
+from gpbench.core.kernels import Kernel, Matern
 from gpbench.core.likelihoods import Gaussian
 from gpbench.core.numerics.linalg import Array
 from gpbench.core.parameters import Bounded, Fixed
@@ -35,6 +33,7 @@ from gpbench.estimators.base import Estimator, RandomState, generator
 from gpbench.estimators.classifier import Classifier
 from gpbench.estimators.regressor import Regressor
 
+MEDIAN_SQUARE = 0.455  # of a standard normal
 FOLDS = 5
 LEAST_PROBABILITY = 1e-4  # trees give exact zeros, which have no logit
 LOGIT_VARIANCE = 4.0  # the rough size of a classifier's function
@@ -134,7 +133,7 @@ class Wrapper(Estimator):
     ) -> None:
         """Train the variance round the `given` means (n, D). `variance` is the function's rough size."""
         rng = generator(self.random_state)
-        kernel = default_kernels(X, 10)[-1] if self.kernel is None else self._resolved(self.kernel)
+        kernel = Matern(1.5, ard=True) if self.kernel is None else self._resolved(self.kernel)
         kernel = kernel.initialised(X, variance, reach=0.5)
         # Inducing inputs that could move would seek out the rows whose residuals happen to be small.
         inducing = Inducing(kernel, choose_inducing(kernel, X, self.n_inducing, rng))

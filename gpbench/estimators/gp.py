@@ -1,21 +1,25 @@
 """The GP regressor and classifier."""
 
+from dataclasses import replace
 from typing import Any, Self, cast
 
 import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.utils.validation import check_is_fitted
 
-from gpbench.core.fitting.choice import DENSE_ROWS, bic, choose_method, default_kernels
+from gpbench.core.fitting.automatic import FREEDOMS, fit_freely, merge_copies
+from gpbench.core.fitting.continuous import Freedoms
 from gpbench.core.fitting.methods import METHODS, Automatic, Method
-from gpbench.core.fitting.task import Task
+from gpbench.core.fitting.structure import default_kernel
+from gpbench.core.fitting.task import Fit, Task
 from gpbench.core.inference.bases import Basis, Polynomial
 from gpbench.core.inference.exact import ExactPosterior
 from gpbench.core.inference.linear import least_squares
-from gpbench.core.kernels import Constant, Kernel
+from gpbench.core.kernels import Constant, Kernel, Matern
 from gpbench.core.likelihoods import LIKELIHOODS, Bernoulli, Gaussian, Likelihood, RegressionLikelihood, Softmax
 from gpbench.core.likelihoods.regression import check_targets
 from gpbench.core.numerics.linalg import Array
+from gpbench.core.numerics.stochastic import Schedule
 from gpbench.core.parameters import Fixed, Setting
 from gpbench.errors import InputError
 from gpbench.estimators.base import RandomState, seed_from
@@ -42,68 +46,55 @@ class _GP(KernelModel):
     """Turns the parameters that the regressor and the classifier share into a task for a method."""
 
     kernel: Kernel | str | None
+    method: str
     optimize: bool
     n_restarts: int
     n_inducing: int
     n_neighbours: int | None
     random_state: RandomState
 
-    def _method(self, likelihood: Likelihood, rows: int, basis: Basis | None) -> tuple[str, Method]:
+    def _method(self, likelihood: Likelihood, basis: Basis | None) -> Method:
         name = self._choice("method", ["auto", *METHODS])
         if self.n_neighbours is not None and name != "vecchia":
             raise InputError('n_neighbours is for method="vecchia". Name that method, or leave it out.')
-        chosen = choose_method(likelihood, rows) if name == "auto" else name
-        if chosen is None or (name == "auto" and basis and not METHODS[chosen].takes_basis):
-            return name, Automatic()
-        method = METHODS[chosen]
+        method = Automatic() if name == "auto" else METHODS[name]
         if not method.accepts(likelihood):
             others = ", ".join(repr(other) for other, each in METHODS.items() if each.accepts(likelihood))
             raise InputError(f"method={name!r} doesn't suit the {type(likelihood).__name__} likelihood. Use {others}.")
         if basis and not method.takes_basis:
             raise InputError('A mean with a basis needs method="exact" or "vecchia". Or add a Linear kernel instead.')
-        return chosen, method
+        return method
 
-    def _fit(
-        self,
-        defaults: list[Kernel],
-        likelihood: Likelihood,
-        X: Array,
-        y: Array,
-        variance: float,
-        basis: Basis | None = None,
-    ) -> None:
-        """Fit the user's kernel, or else each of the defaults, and keep the best."""
-        name, method = self._method(likelihood, len(y), basis)
-        kernels = defaults if self.kernel is None else [self._resolved(self.kernel)]
-        if (name in ("vfe", "fitc", "svgp") and not likelihood.labels) or len(y) > DENSE_ROWS:
-            kernels = kernels[-1:]
-        guarded = self._choice("hyperparameters", ["auto", "evidence"]) == "auto"
-        if not guarded and any(kernels[0].priors() + likelihood.priors()):
+    def _task(self, likelihood: Likelihood, X: Array, y: Array, variance: float, schedule: Schedule) -> Task:
+        """The default kernel under the plain evidence is the textbook's, since nothing holds a richer one in check."""
+        priors = self._choice("hyperparameters", ["auto", "evidence"]) == "auto"
+        if self.kernel is not None:
+            kernel = self._resolved(self.kernel)
+        elif priors and self.optimize:
+            kernel = default_kernel(X)
+        else:
+            kernel = Matern(1.5, ard=True) + Constant() if likelihood.labels else Matern(1.5, ard=True)
+        if not priors and any(kernel.priors() + likelihood.priors()):
             raise InputError('hyperparameters="evidence" would ignore the priors. Use "auto", or leave them out.')
-        seed = seed_from(self.random_state)
-        fits = []
-        with self._schedule() as schedule:
-            for kernel in kernels:
-                task = Task(
-                    kernel,
-                    likelihood,
-                    X,
-                    y,
-                    variance=variance,
-                    basis=basis,
-                    optimize=self.optimize,
-                    guarded=guarded,
-                    restarts=self.n_restarts,
-                    neighbours=self.n_neighbours,
-                    free_smoothness=self.kernel is None,
-                    inducing=self.n_inducing,
-                    schedule=schedule,
-                    seed=seed,
-                )
-                fits.append(method.fit(task))
-        best = min(fits, key=lambda fit: bic(fit.posterior, len(y))) if len(fits) > 1 else fits[0]
-        self.method_ = best.method or name
-        self._keep(best.posterior, best.likelihood, best.convergence)
+        return Task(
+            kernel,
+            likelihood,
+            X,
+            y,
+            variance=variance,
+            optimize=self.optimize,
+            priors=priors,
+            restarts=self.n_restarts,
+            neighbours=self.n_neighbours,
+            free_kernel=self.kernel is None and priors,
+            inducing=self.n_inducing,
+            schedule=schedule,
+            seed=seed_from(self.random_state),
+        )
+
+    def _adopt(self, fit: Fit) -> None:
+        self.method_ = fit.method or self.method
+        self._keep(fit.posterior, fit.likelihood, fit.convergence)
 
 
 class GPRegressor(Regressor, _GP):
@@ -218,15 +209,66 @@ class GPRegressor(Regressor, _GP):
         if measurement_variance is not None:
             likelihood = _with_measurements(likelihood, measurement_variance, len(targets))
         check_targets(likelihood, targets)
-        if self.mean != "zero" and not (basis and basis.prior_variance):
-            likelihood, self.y_offset_ = likelihood.centred(targets)
-        targets = targets - self.y_offset_
-        variance = likelihood.latent_variance(targets) or self.y_offset_**2 or 1.0
-        if basis and not basis.prior_variance:  # the kernel and the noise are sized by what the trend leaves
-            trend = least_squares(basis.initialised(inputs)(inputs), targets)
-            variance = max(trend.noise_variance, 1e-12 * variance)
-        self._fit(default_kernels(inputs, 10), likelihood, inputs, targets, variance, basis)
+        method = self._method(likelihood, basis)
+        with self._schedule() as schedule:
+            task = self._task(likelihood, inputs, targets, 1.0, schedule)
+            groups = None
+            if (
+                task.priors
+                and self.optimize
+                and likelihood.conjugate
+                and len(likelihood.theta)
+                and measurement_variance is None
+            ):
+                task, groups = merge_copies(task)
+            freedoms = self._freedoms(task, basis)
+            if freedoms is None:
+                fit = self._fit_as_given(method, task, basis)
+            else:
+                fit = fit_freely(replace(task, basis=basis, solver=self.method), freedoms)
+        self.y_offset_ = fit.offset
+        self.hedged_ = self.likelihood == "auto" and not fit.likelihood.conjugate
+        self.outliers_ = fit.outliers if groups is None else np.flatnonzero(np.isin(groups, fit.outliers))
+        self._adopt(fit)
         return self
+
+    def _freedoms(self, task: Task, basis: Basis | None) -> Freedoms | None:
+        """What the data may choose of the likelihood, given what the user has pinned."""
+        if not isinstance(self.likelihood, str) or self.likelihood not in FREEDOMS:
+            return None
+        freedoms = FREEDOMS[self.likelihood]
+        pinned = (
+            not self.optimize
+            or any(value is not None for value in task.likelihood.settings().values())
+            or self.mean == "zero"
+        )
+        if pinned or self.method not in ("auto", "exact", "vecchia"):
+            if self.likelihood == "auto":
+                return None
+            raise InputError(
+                f'likelihood={self.likelihood!r} is fitted to the data, by method="auto", "exact" or "vecchia". '
+                'Leave out any other method, optimize=False, mean="zero" and the noise\'s variance.'
+            )
+        if freedoms.logarithm and task.y.min() <= 0:
+            raise InputError(f"The lognormal likelihood needs positive targets, and y goes down to {task.y.min():g}.")
+        if np.ptp(task.y) == 0:
+            return None
+        # A given variance, or a mean's shape, is in the target's own units.
+        in_own_units = basis or any(leaf.settings().get("variance") is not None for leaf in task.kernel.leaves())
+        return freedoms._replace(bend=False) if in_own_units and self.likelihood == "auto" else freedoms
+
+    def _fit_as_given(self, method: Method, task: Task, basis: Basis | None) -> Fit:
+        likelihood = cast(RegressionLikelihood, task.likelihood)
+        offset = 0.0
+        if self.mean != "zero" and not (basis and basis.prior_variance):
+            likelihood, offset = likelihood.centred(task.y)
+        y = task.y - offset
+        variance = likelihood.latent_variance(y) or offset**2 or 1.0
+        if basis and not basis.prior_variance:  # the kernel and the noise are sized by what the trend leaves
+            trend = least_squares(basis.initialised(task.X)(task.X), y)
+            variance = max(trend.noise_variance, 1e-12 * variance)
+        centred = replace(task, likelihood=likelihood, y=y, variance=variance, basis=basis)
+        return method.fit(centred)._replace(offset=offset)
 
     def _basis(self) -> Basis | None:
         if isinstance(self.mean, Basis):
@@ -237,8 +279,8 @@ class GPRegressor(Regressor, _GP):
         """The likelihood that was named or given, with any noise that was."""
         likelihood = self.likelihood
         if not isinstance(likelihood, RegressionLikelihood):
-            name = self._choice("likelihood", ["auto", *_names_of(RegressionLikelihood)])
-            likelihood = cast(RegressionLikelihood, LIKELIHOODS["gaussian" if name == "auto" else name]())
+            name = self._choice("likelihood", [*FREEDOMS, *_names_of(RegressionLikelihood)])
+            likelihood = cast(RegressionLikelihood, LIKELIHOODS["gaussian" if name in FREEDOMS else name]())
         noise: Any = self.noise_variance if row_noise is None else row_noise
         if noise is None:
             return likelihood
@@ -344,6 +386,7 @@ class GPClassifier(Classifier, _GP):
         link = LIKELIHOODS[self._choice("link", _names_of(Bernoulli))]()
         inputs, labels = self._classification_data(X, y)
         likelihood = link if len(self.classes_) == 2 else Softmax(len(self.classes_))
-        defaults: list[Kernel] = [kernel + Constant() for kernel in default_kernels(inputs, 25)]
-        self._fit(defaults, likelihood, inputs, labels, 1.0)
+        method = self._method(likelihood, None)
+        with self._schedule() as schedule:
+            self._adopt(method.fit(self._task(likelihood, inputs, labels, 1.0, schedule)))
         return self

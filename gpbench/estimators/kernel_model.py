@@ -5,9 +5,11 @@ import re
 import numpy as np
 from sklearn.utils.validation import check_is_fitted
 
-from gpbench.core.fitting.choice import kernel_of
 from gpbench.core.fitting.methods import METHODS
+from gpbench.core.inference.ensemble import most_probable
 from gpbench.core.inference.exact import ExactPosterior
+from gpbench.core.inference.posterior import GaussianPosterior
+from gpbench.core.inference.softmax import SoftmaxPosterior
 from gpbench.core.kernels import Kernel, Stationary
 from gpbench.core.likelihoods import Gaussian
 from gpbench.core.numerics.linalg import Array
@@ -24,8 +26,12 @@ class KernelModel(Estimator):
 
     @property
     def kernel_(self) -> Kernel:
-        """The kernel with its fitted hyperparameters, in the data's units."""
-        return kernel_of(self.posterior_)
+        """The kernel with its most probable hyperparameters. Under a transform, its variance is on that scale."""
+        posterior = most_probable(self.posterior_)
+        if isinstance(posterior, MultiOutputPosterior):
+            return posterior.inducing.kernel
+        assert isinstance(posterior, GaussianPosterior | SoftmaxPosterior) and posterior.kernel is not None
+        return posterior.kernel
 
     @property
     def inducing_inputs_(self) -> Array:

@@ -1,14 +1,18 @@
 """Every regressor's prediction methods, which all answer from one predictive distribution."""
 
+from collections.abc import Callable
+
 import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.base import RegressorMixin
 
+from gpbench.core.inference.ensemble import Ensemble, Member, members_of
 from gpbench.core.inference.posterior import GaussianPosterior
 from gpbench.core.likelihoods import Gaussian, RegressionLikelihood
-from gpbench.core.likelihoods.distributions import Distribution, Normal, in_blocks
+from gpbench.core.likelihoods.distributions import Distribution, Hedged, Normal
+from gpbench.core.likelihoods.transforms import mix
 from gpbench.core.numerics.linalg import Array, blocks
-from gpbench.core.numerics.quadrature import covariance_of, moments_of
+from gpbench.core.numerics.quadrature import covariance_of
 from gpbench.errors import InputError
 from gpbench.estimators.base import Estimator, RandomState, generator
 
@@ -21,6 +25,7 @@ class Regressor(RegressorMixin, Estimator):
     likelihood_: RegressionLikelihood
     y_offset_: float
     y_scale_: float = 1.0
+    hedged_: bool = False  # whether the likelihood was inferred, and so might rule out a value wrongly
 
     def _regression_data(self, X: ArrayLike, y: ArrayLike, centre: bool = True) -> tuple[Array, Array, float]:
         """X, y less its offset, and y's rough variance."""
@@ -35,12 +40,21 @@ class Regressor(RegressorMixin, Estimator):
 
     def _predictive(self, inputs: Array) -> Distribution:
         """New observations on the posterior's scale."""
-        return self.likelihood_.predictive(*self.posterior_.predict(inputs))
+        members = self._members()
+        parts = []
+        for _, posterior, likelihood in members:
+            mean, variance = posterior.predict(inputs)
+            parts.append(likelihood.given(inputs, mean.copy).predictive(mean, variance))
+        distribution = mix(np.array([member.weight for member in members]), parts)
+        return Hedged(distribution) if self.hedged_ else distribution
+
+    def _members(self) -> list[Member[RegressionLikelihood]]:
+        return members_of(self.posterior_, self.likelihood_)
 
     @property
     def noise_variance_(self) -> float:
         """The variance of an observation round the function, for an average row."""
-        return float(self.likelihood_.variance(np.zeros(()))) * self.y_scale_**2
+        return self.likelihood_.average_variance * self.y_scale_**2
 
     def predict_distribution(self, X: ArrayLike, measurement_variance: ArrayLike | None = None) -> Distribution:
         """The distribution of a new observation at each row of X, noise included.
@@ -62,7 +76,10 @@ class Regressor(RegressorMixin, Estimator):
         if not isinstance(self.likelihood_, Gaussian) or self.likelihood_.known is None:
             raise InputError("This model's noise already includes measurement error. Give measurement_variance to fit.")
         known = checked_variances("measurement_variance", measurement_variance, len(mean))
-        return Normal(mean, variance + self.y_scale_**2 * self.likelihood_.noise_variance + known)
+        further = sum(
+            weight * noise.noise_variance for weight, _, noise in members_of(self.posterior_, self.likelihood_)
+        )
+        return Normal(mean, variance + self.y_scale_**2 * further + known)
 
     def predict(
         self,
@@ -102,7 +119,7 @@ class Regressor(RegressorMixin, Estimator):
     def _moments(self, X: ArrayLike) -> tuple[Array, Array]:
         """The distribution's mean and variance, for some rows at a time, since a mixture holds much for each."""
         inputs = self._inputs(X)
-        parts = (self._predictive(inputs[rows]) for rows in blocks(len(inputs), BLOCK_ROWS))
+        parts = (self._predictive(inputs[rows]) for rows in blocks(len(inputs), BLOCK_ROWS // len(self._members())))
         mean, variance = np.hstack([part.moments() for part in parts])
         return self._offset(X) + self.y_scale_ * mean, self.y_scale_**2 * variance
 
@@ -115,7 +132,7 @@ class Regressor(RegressorMixin, Estimator):
 
     def _covariance(self, inputs: Array) -> Array:
         """Between different rows' observations, on the posterior's scale."""
-        if not isinstance(self.posterior_, GaussianPosterior):
+        if not isinstance(self.posterior_, GaussianPosterior | Ensemble):
             raise InputError(f"{type(self).__name__} has no joint covariance in closed form. Use sample_y.")
         mean, covariance = self.posterior_.predict_joint(inputs)
         return covariance if self.likelihood_.additive else covariance_of(self.likelihood_.mean, mean, covariance)
@@ -132,17 +149,30 @@ class Regressor(RegressorMixin, Estimator):
     def predict_latent(self, X: ArrayLike) -> tuple[Array, Array]:
         """The function's mean and variance at each row, without the noise. For a count, the function is its rate."""
         inputs = self._inputs(X)
-        mean, variance = self.posterior_.predict(inputs)
-        if not self.likelihood_.additive:
-            link = self.likelihood_.mean
-            mean, variance = in_blocks(lambda *moments: np.stack(moments_of(link, *moments)), mean, variance)
+        if self.likelihood_.additive:
+            mean, variance = self.posterior_.predict(inputs)
+        else:
+            members = self._members()
+            parts = [
+                Normal(*likelihood.function_moments(*posterior.predict(inputs))) for _, posterior, likelihood in members
+            ]
+            mean, variance = mix(np.array([member.weight for member in members]), parts).moments()
         return self._offset(X) + self.y_scale_ * mean, self.y_scale_**2 * variance
 
     def sample_latent(self, X: ArrayLike, n_samples: int = 1, random_state: RandomState = 0) -> Array:
         """Joint draws of the function, (rows, n_samples) as in scikit-learn."""
         inputs = self._inputs(X)
-        f = self.posterior_.sample(inputs, n_samples, generator(random_state))
-        return (self._offset(X) + self.y_scale_ * self.likelihood_.mean(f)).T
+        rng = generator(random_state)
+        draws = self._mixed(n_samples, rng, lambda member, count: member.posterior.sample(inputs, count, rng))
+        return (self._offset(X) + self.y_scale_ * self.likelihood_.mean(draws)).T
+
+    def _mixed(self, count: int, rng: np.random.Generator, draw: Callable[[Member, int], Array]) -> Array:
+        """Draws (count, rows), each from a member that is picked by its weight."""
+        members = self._members()
+        if len(members) == 1:
+            return draw(members[0], count)
+        shares = rng.multinomial(count, [member.weight for member in members])
+        return rng.permutation(np.vstack([draw(member, share) for member, share in zip(members, shares) if share]))
 
     def sample_y(self, X: ArrayLike, n_samples: int = 1, random_state: RandomState = 0) -> Array:
         """Joint draws of new observations, noise included, (rows, n_samples)."""
@@ -151,7 +181,12 @@ class Regressor(RegressorMixin, Estimator):
 
     def _draw(self, inputs: Array, count: int, rng: np.random.Generator) -> Array:
         """Joint draws (count, rows) of observations, on the posterior's scale."""
-        return self.likelihood_.sample(self.posterior_.sample(inputs, count, rng), rng)
+
+        def draw(member: Member, count: int) -> Array:
+            likelihood = member.likelihood.given(inputs, lambda: member.posterior.predict_mean(inputs))
+            return likelihood.sample(member.posterior.sample(inputs, count, rng), rng)
+
+        return self._mixed(count, rng, draw)
 
 
 def checked_variances(name: str, variances: ArrayLike, rows: int) -> Array:

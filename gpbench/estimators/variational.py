@@ -6,10 +6,9 @@ from typing import Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from gpbench.core.fitting.choice import default_kernels
 from gpbench.core.fitting.methods import pilot
 from gpbench.core.fitting.task import Task
-from gpbench.core.kernels import Kernel
+from gpbench.core.kernels import Kernel, Matern
 from gpbench.core.likelihoods import Gaussian
 from gpbench.core.likelihoods.distributions import Distribution, Mixture
 from gpbench.core.numerics.linalg import Array
@@ -101,8 +100,8 @@ class DecoupledGPRegressor(Regressor, KernelModel):
     def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
         """Train on inputs X (n_samples, n_features) and targets y (n_samples,), and return the model."""
         inputs, targets, variance = self._regression_data(X, y)
-        kernel = default_kernels(inputs, 10)[-1] if self.kernel is None else self._resolved(self.kernel)
-        task = Task(kernel, Gaussian(), inputs, targets, variance, guarded=True, seed=seed_from(self.random_state))
+        kernel = Matern(1.5, ard=True) if self.kernel is None else self._resolved(self.kernel)
+        task = Task(kernel, Gaussian(), inputs, targets, variance, priors=True, seed=seed_from(self.random_state))
         kernel, noise, _ = pilot(task)
 
         rng = task.rng()

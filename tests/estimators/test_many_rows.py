@@ -2,12 +2,12 @@
 
 import numpy as np
 import pytest
+from gpbench.core.fitting.choice import DENSE_ROWS
 from helpers import classification_data, regression_data
 from numpy.testing import assert_allclose
 from scipy import stats
 
 from gpbench import GPClassifier, GPRegressor
-from gpbench.core.fitting.choice import DENSE_ROWS
 from gpbench.core.fitting.solvers import NEIGHBOURS
 from gpbench.kernels import Matern
 

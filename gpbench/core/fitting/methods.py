@@ -6,10 +6,11 @@ from dataclasses import dataclass, replace
 from functools import partial
 from typing import ClassVar, cast
 
-from gpbench.core.fitting.many_rows import fit_many_rows
+from gpbench.core.fitting.automatic import fit_in_stages
 from gpbench.core.fitting.objective import Inference, Iteration, WarmStarted
 from gpbench.core.fitting.search import Tuned
 from gpbench.core.fitting.solvers import Dense
+from gpbench.core.fitting.stages import DENSE_ROWS
 from gpbench.core.fitting.task import Fit, Task
 from gpbench.core.inference.ep import ep
 from gpbench.core.inference.exact import exact, exact_with_basis
@@ -21,6 +22,7 @@ from gpbench.core.scales import column_units
 from gpbench.core.variational.inducing import Inducing, choose_inducing, movable
 from gpbench.core.variational.sparse import fitc, vfe
 from gpbench.core.variational.svgp import sparse_posterior, train
+from gpbench.errors import InputError
 
 PILOT_ROWS = 800  # for the dense fit from which a sparse one starts
 SPARSE_TOLERANCE = 5e-5  # nats a row; inducing inputs creep long after predictions have settled
@@ -57,6 +59,8 @@ class Exact(Method):
 
     def fit(self, task: Task) -> Fit:
         """Tune, then condition."""
+        if task.priors:
+            return fit_in_stages(replace(task, solver="exact"))
         basis = task.basis and task.basis.initialised(task.X)
         infer: Inference = exact if basis is None else partial(exact_with_basis, basis)
         kernel, likelihood, convergence = task.tune(infer, task.kernel)
@@ -146,6 +150,8 @@ class Stochastic(Method):
         """Labels have a scale of their own. Other targets start from a pilot."""
         likelihood = task.likelihood
         variance = task.variance
+        if any(task.kernel.priors() + likelihood.priors()):
+            raise InputError("SVGP would ignore the priors. Use another method, or leave them out.")
         if likelihood.labels:
             variance *= 4.0 if task.optimize else 1.0  # Adam shrinks a variance sooner than it grows one
             kernel = task.kernel.initialised(task.X, variance)
@@ -169,15 +175,27 @@ class Vecchia(Method):
 
     def fit(self, task: Task) -> Fit:
         """Tune on a sample of blocks, then condition each cell on its neighbours."""
-        return fit_many_rows(task, free=False)
+        return fit_in_stages(replace(task, solver="vecchia"))
 
 
-class Automatic(Vecchia):
-    """Tunes as `Vecchia` does, then conditions in whichever way predicts held-out rows well at least cost."""
+class Automatic(Method):
+    """Chooses by the likelihood, and with many rows by held-out density and cost. Its `Fit` names the method."""
+
+    takes_basis = True
+
+    def accepts(self, likelihood: Likelihood) -> bool:
+        """Any likelihood."""
+        return True
 
     def fit(self, task: Task) -> Fit:
-        """Its `Fit` names the method that it chose."""
-        return fit_many_rows(task, free=True)
+        """The evidence's plain peak on few rows is the textbook's fit, and is found in the textbook's way."""
+        likelihood = task.likelihood
+        name = "exact" if likelihood.conjugate else "ep" if likelihood.log_concave else "laplace"
+        if likelihood.latent_shape:
+            name = "svgp"
+        elif task.priors or len(task.y) > DENSE_ROWS or (task.basis and not likelihood.conjugate):
+            return fit_in_stages(task)
+        return METHODS[name].fit(task)._replace(method=name)
 
 
 METHODS: dict[str, Method] = {

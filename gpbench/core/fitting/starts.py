@@ -6,6 +6,7 @@ import numpy as np
 from scipy.spatial.distance import cdist
 
 from gpbench.core.fitting.objective import C, Inference, L
+from gpbench.core.fitting.priors import Prior
 from gpbench.core.likelihoods.base import Rows
 from gpbench.core.numerics.linalg import Array
 from gpbench.core.scales import column_units
@@ -26,9 +27,16 @@ def usual_gap(X: Array) -> float:
 
 
 def best_start(
-    infer: Inference[C, L], kernel: C, likelihood: L, X: Array, y: Array, variance: float, cheap: bool = False
+    infer: Inference[C, L],
+    kernel: C,
+    likelihood: L,
+    X: Array,
+    y: Array,
+    variance: float,
+    cheap: bool = False,
+    prior: Prior | None = None,
 ) -> tuple[C, L]:
-    """The model with its unset values at whichever sizes have the highest evidence.
+    """The model with its unset values at whichever sizes have the highest evidence, times any prior.
 
     Length-scales are tried from the inputs' extent down to the gaps between rows. Unless inference is `cheap`, many
     inputs are tried on a few rows, since their gaps are too wide to show fine structure anyway.
@@ -45,7 +53,13 @@ def best_start(
     starts = {(*start.theta, *noise.theta): (start, noise) for start, noise in product(kernels, noises)}
     if len(starts) == 1:
         return starts.popitem()[1]
-    return max(starts.values(), key=lambda model: infer(model[0], model[1].at(rows), X_trial, y[rows]).log_evidence)
+
+    def height(theta: tuple[float, ...]) -> float:
+        start, noise = starts[theta]
+        evidence = infer(start, noise.at(rows), X_trial, y[rows]).log_evidence
+        return evidence if prior is None else evidence + prior.log_density(np.array(theta))[0]
+
+    return starts[max(starts, key=height)]
 
 
 def unexplained_inputs(X: Array, residuals: Array) -> Array:

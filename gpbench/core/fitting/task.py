@@ -5,7 +5,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gpbench.core.fitting.guards import guarded_tune
 from gpbench.core.fitting.objective import C, Inference
 from gpbench.core.fitting.search import Tuned, tune
 from gpbench.core.inference.bases import Basis
@@ -25,6 +24,8 @@ class Fit(NamedTuple):
     likelihood: Likelihood
     convergence: Convergence = Convergence()
     method: str | None = None  # if it is not the one that was asked
+    offset: float = 0.0  # that was taken from the targets
+    outliers: Array = np.empty(0, int)  # the rows that were left out as mistakes
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,12 +39,13 @@ class Task:
     variance: float = 1.0  # the latent function's rough size
     basis: Basis | None = None
     optimize: bool = True
-    guarded: bool = False
+    priors: bool = False  # whether hyperparameters have default priors, and are integrated out where that matters
     restarts: int = 0
     tuning_rows: int | None = None  # None: all
     inducing: int = 256
     neighbours: int | None = None  # None: as many as help
-    free_smoothness: bool = False  # whether a Matérn's ν may be changed
+    solver: str = "auto"  # or "exact" or "vecchia", for a fit in stages
+    free_kernel: bool = False  # whether the kernel is the default, whose form may be changed
     schedule: Schedule = field(default_factory=Schedule)
     seed: int = 0
 
@@ -59,9 +61,18 @@ class Task:
         rows: Rows = slice(None)
         if self.tuning_rows is not None and len(self.y) > self.tuning_rows:
             rows = some_rows(self.y, self.tuning_rows, rng)
-        search = guarded_tune if self.guarded else tune
         data = (self.X[rows], self.y[rows])
-        tuned = search(infer, covariance, self.likelihood.at(rows), *data, self.variance, self.restarts, rng, tolerance)
+        tuned = tune(
+            infer,
+            covariance,
+            self.likelihood.at(rows),
+            *data,
+            self.variance,
+            self.restarts,
+            rng,
+            tolerance,
+            self.priors,
+        )
         return tuned._replace(likelihood=self.likelihood.with_theta(tuned.likelihood.theta))
 
 

@@ -88,6 +88,10 @@ class Kernel(ABC):
         """The lower and upper bounds of `theta` for these inputs and this target's variance, (p, 2)."""
 
     @abstractmethod
+    def usual_theta(self, X: Array, variance: float) -> Array:
+        """The `theta` that the data's scales suggest, whatever values were given."""
+
+    @abstractmethod
     def leaves(self) -> Iterator[Elementary]:
         """The elementary kernels within this one, from left to right."""
 
@@ -267,6 +271,11 @@ class Composite(Kernel):
     def bounds(self, X: Array, variance: float) -> Array:
         """Each part's bounds on `theta` in turn, (p, 2)."""
         return np.vstack([part.bounds(X, share) for part, share in zip(self.parts, self._shares(variance))])
+
+    def usual_theta(self, X: Array, variance: float) -> Array:
+        """Each part's in turn."""
+        shares = self._shares(variance)
+        return np.concatenate([part.usual_theta(X, share) for part, share in zip(self.parts, shares)])
 
     def leaves(self) -> Iterator[Elementary]:
         """The elementary kernels within this one, from left to right."""

@@ -13,7 +13,8 @@ import numpy as np
 
 from gpbench.core.kernels.base import Evaluation, Gradient, Kernel
 from gpbench.core.numerics.linalg import Array
-from gpbench.core.parameters import Setting, Tunable
+from gpbench.core.parameters import Number, Setting, Tunable
+from gpbench.core.scales import comparable_units
 from gpbench.errors import InputError, KeywordError, unknown
 
 Column = int | np.integer | str
@@ -74,6 +75,7 @@ class Elementary(Tunable, Kernel):
     """
 
     variance: PerInput
+    units: str | PerInput | None = None  # what distances count in each column, for a subclass that takes them
 
     def __init__(self, columns: Columns, **hyperparameters: Setting) -> None:
         Tunable.__init__(self, **hyperparameters)
@@ -102,6 +104,18 @@ class Elementary(Tunable, Kernel):
     def diagonal(self, X: Array) -> Evaluation:
         """k(x, x) (n,), and the function that contracts its gradient."""
         return self._widened(self._diagonal(self._chosen(X)), X.shape[1])
+
+    def _checked_units(self, units: str | Number | None) -> str | PerInput | None:
+        if units is None or (isinstance(units, str) and units == "sd"):
+            return units
+        return self._checked("units", units)
+
+    @property
+    def _known_units(self) -> PerInput:
+        return 1.0 if self.units is None or isinstance(self.units, str) else self.units
+
+    def _units_for(self, X: Array) -> PerInput:
+        return comparable_units(X) if isinstance(self.units, str) else self._known_units
 
     def _chosen(self, X: Array) -> Array:
         if self.columns is None:
@@ -140,6 +154,8 @@ class Elementary(Tunable, Kernel):
         width = X.shape[1]
         scales = self._scales(X, variance, reach)
         kernel = self._initialised(scales)
+        if isinstance(self.units, str):
+            kernel.units = self._units_for(X)
         for name in self._names:
             value = vars(kernel)[name]
             if np.ndim(scales[name]) == 1:
@@ -153,6 +169,13 @@ class Elementary(Tunable, Kernel):
     def bounds(self, X: Array, variance: float) -> Array:
         """The lower and upper bounds of `theta` for these inputs and this target's variance, (p, 2)."""
         return self._bounds(self._scales(self._chosen(X), variance, 1.0))
+
+    def usual_theta(self, X: Array, variance: float) -> Array:
+        """The `theta` that the data's scales suggest, whatever values were given."""
+        scales = self._scales(self._chosen(X), variance, 1.0)
+        return np.log(
+            np.hstack([[], *(np.broadcast_to(scales[name], np.shape(vars(self)[name])) for name in self._free)])
+        )
 
     def leaves(self) -> Iterator[Elementary]:
         """This kernel alone."""

@@ -65,6 +65,8 @@ class Linear(Elementary):
         Whether each input gets its own variance.
     columns : list of int or str, optional
         The inputs that the kernel sees, by position or by a DataFrame's names. By default it sees all.
+    units : "sd", float or list of float, optional
+        What a slope is taken over in each column. With "sd", one variance can serve columns in different units.
 
     Examples
     --------
@@ -85,13 +87,15 @@ class Linear(Elementary):
         *,
         ard: bool = False,
         columns: Columns = None,
+        units: str | Number | None = None,
     ) -> None:
         super().__init__(columns, variance=variance, bias=bias)
+        self.units = self._checked_units(units)
         self.offset = None if offset is None else np.array(offset, dtype=float)
         self.ard = bool(ard)
 
     def _centred(self, X: Array) -> Array:
-        return X if self.offset is None else X - self.offset
+        return (X if self.offset is None else X - self.offset) / self._known_units
 
     def _cross(self, X: Array, Z: Array) -> Evaluation:
         X = self._centred(X)
@@ -101,7 +105,7 @@ class Linear(Elementary):
             dX = dot(dK, Z) * self.variance
             dZ = dot(dK.T, X) * self.variance
             gradients = {"variance": (dX * X).sum(axis=0), "bias": self.bias * dK.sum()}
-            return Gradient(self._flatten(gradients), dX, dZ)
+            return Gradient(self._flatten(gradients), dX / self._known_units, dZ / self._known_units)
 
         return self.bias + dot(X * self.variance, Z.T), contract
 
@@ -111,14 +115,15 @@ class Linear(Elementary):
 
         def contract(dk: Array) -> Gradient:
             gradients = {"variance": dot(dk, terms), "bias": self.bias * dk.sum()}
-            return Gradient(self._flatten(gradients), 2 * dk[:, None] * self.variance * X)
+            return Gradient(self._flatten(gradients), 2 * dk[:, None] * self.variance * X / self._known_units)
 
         return self.bias + terms.sum(axis=1), contract
 
     def _scales(self, X: Array, variance: float, reach: float) -> dict[str, PerInput]:
+        units = self._units_for(X)
         if self.ard or np.ndim(self.variance):
-            return {"variance": variance / X.shape[1] / column_units(X) ** 2, "bias": variance}
-        input_variance = np.sum(column_spread(X) ** 2) or 1.0
+            return {"variance": variance / X.shape[1] / (column_units(X) / units) ** 2, "bias": variance}
+        input_variance = np.sum((column_spread(X) / units) ** 2) or 1.0
         return {"variance": variance / input_variance, "bias": variance}
 
     def initialised(self, X: Array, variance: float, reach: float = 1.0) -> Self:
@@ -134,4 +139,4 @@ class Linear(Elementary):
     def settings(self) -> dict[str, object]:
         """The constructor arguments that rebuild this kernel."""
         offset = None if self.offset is None else self.offset.tolist()
-        return super().settings() | {"offset": offset, "ard": self.ard}
+        return super().settings() | {"offset": offset, "ard": self.ard, "units": self.units}

@@ -4,7 +4,7 @@ from __future__ import annotations  # so that help() shows types by their short 
 
 from abc import abstractmethod
 from collections.abc import Callable, Mapping
-from typing import ClassVar, Self
+from typing import ClassVar
 
 import numpy as np
 
@@ -12,7 +12,7 @@ from gpbench.core.kernels.base import Evaluation, Gradient
 from gpbench.core.kernels.elementary import Columns, Elementary, PerInput, suggests_keywords
 from gpbench.core.numerics.linalg import Array, dot
 from gpbench.core.parameters import Number, Setting
-from gpbench.core.scales import column_spread, column_units, comparable_units
+from gpbench.core.scales import column_spread, column_units
 
 # K, and on demand -2 ∂K/∂r².
 Profile = tuple[Array, Callable[[], Array]]
@@ -73,11 +73,7 @@ class Stationary(Elementary):
     ) -> None:
         super().__init__(columns, lengthscale=lengthscale, variance=variance, **(shape or {}))
         self.ard = bool(ard)
-        self.units: str | PerInput | None
-        if units is None or (isinstance(units, str) and units == "sd"):
-            self.units = units
-        else:
-            self.units = self._checked("units", units)
+        self.units = self._checked_units(units)
 
     @abstractmethod
     def _profile(self, r2: Array) -> Profile:
@@ -87,11 +83,14 @@ class Stationary(Elementary):
         """The gradients with respect to the logs of any further hyperparameters of the profile."""
         return {}
 
+    @property
+    def lengths(self) -> PerInput:
+        """The length-scales in the inputs' own units."""
+        return self.lengthscale * self._known_units
+
     def _embed(self, X: Array) -> Embedding:
         """The points U between which distances are Euclidean, and the chain rule back from them."""
-        scale = self.lengthscale
-        if self.units is not None and not isinstance(self.units, str):
-            scale = scale * self.units
+        scale = self.lengths
         U = X / scale
 
         def pull_back(dU: Array) -> tuple[Array, dict[str, Array]]:
@@ -122,13 +121,6 @@ class Stationary(Elementary):
 
         return K, contract
 
-    def _units_for(self, X: Array) -> PerInput:
-        if self.units is None:
-            return 1.0
-        if isinstance(self.units, str):
-            return comparable_units(X)
-        return self.units
-
     def _scales(self, X: Array, variance: float, reach: float) -> dict[str, PerInput]:
         units = self._units_for(X)
         spread = column_spread(X) / units
@@ -138,13 +130,6 @@ class Stationary(Elementary):
         else:
             extent = np.linalg.norm(spread) or 1.0
         return {"lengthscale": reach * extent, "variance": variance}
-
-    def initialised(self, X: Array, variance: float, reach: float = 1.0) -> Self:
-        """A copy whose unset values come from the data, and in which `units="sd"` has become numbers."""
-        kernel = super().initialised(X, variance, reach)
-        if isinstance(self.units, str):
-            kernel.units = self._units_for(self._chosen(X))
-        return kernel
 
     def settings(self) -> dict[str, object]:
         """The constructor arguments that rebuild this kernel."""

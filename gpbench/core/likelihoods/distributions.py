@@ -3,6 +3,8 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import cached_property
+from typing import ClassVar
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -299,3 +301,47 @@ class Mixture(Distribution):
         for index in np.unique(chosen):
             np.copyto(draws, self.components[index]._draw(shape, rng), where=chosen == index)
         return draws
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Hedged(Distribution):
+    """A distribution whose form was inferred from data, and so may rule out a value wrongly.
+
+    Its density has a share of one in 100,000 from Student's t with the same mean and sd, so that no value is
+    impossible. That is too little to show in a cdf, an interval or draws, which are the base's own.
+    """
+
+    SHARE: ClassVar[float] = 1e-5
+    base: Distribution
+
+    @property
+    def shape(self) -> Shape:
+        """One entry for each row."""
+        return self.base.shape
+
+    @property
+    def discrete(self) -> bool:
+        """Whether the values are whole numbers."""
+        return self.base.discrete
+
+    @cached_property
+    def _moments(self) -> tuple[Array, Array]:
+        return self.base.moments()
+
+    def moments(self) -> tuple[Array, Array]:
+        """Each row's mean and variance."""
+        return self._moments
+
+    def _logpdf(self, y: Array) -> Array:
+        mean, variance = self.moments()
+        hedge = Student(3.0, mean, np.sqrt(variance / 3))
+        return np.logaddexp(np.log1p(-self.SHARE) + self.base._logpdf(y), np.log(self.SHARE) + hedge._logpdf(y))
+
+    def _cdf(self, y: Array) -> Array:
+        return self.base._cdf(y)
+
+    def _ppf(self, q: Array) -> Array:
+        return self.base._ppf(q)
+
+    def _draw(self, shape: Shape, rng: np.random.Generator) -> Array:
+        return self.base._draw(shape, rng)

@@ -24,6 +24,8 @@ class Gaussian(RegressionLikelihood):
         The variance that all rows share. None starts it from the data, and 0 means that there is none.
     known
         A further variance for each training row, which is never fitted. New rows are given its average.
+    relative
+        A factor on `noise_variance` for each training row, which is never fitted.
     """
 
     SPAN: ClassVar = {"noise_variance": (1e-8, 10.0)}
@@ -31,20 +33,30 @@ class Gaussian(RegressionLikelihood):
     conjugate = True
     noise_variance: float
 
-    def __init__(self, noise_variance: Setting = None, known: ArrayLike | None = None) -> None:
+    def __init__(
+        self,
+        noise_variance: Setting = None,
+        known: ArrayLike | None = None,
+        relative: Array | None = None,
+    ) -> None:
         super().__init__(noise_variance=noise_variance)
         if np.ndim(self.noise_variance):
             raise InputError("noise_variance is one number here. Give one for each row to GPRegressor.fit.")
         self.known = None if known is None else np.atleast_1d(self._checked("noise_variance", known))
+        self.relative = relative
 
     def settings(self) -> dict[str, Any]:
         """The constructor arguments that rebuild this likelihood."""
-        return super().settings() | {"known": self.known}
+        return super().settings() | {"known": self.known, "relative": self.relative}
 
     @property
     def variances(self) -> Value:
         """The whole noise variance of the training rows: one number, or one for each."""
-        return self.noise_variance if self.known is None else self.noise_variance + self.known
+        return self._learned if self.known is None else self._learned + self.known
+
+    @property
+    def _learned(self) -> Value:
+        return self.noise_variance if self.relative is None else self.noise_variance * self.relative
 
     @property
     def average_variance(self) -> float:
@@ -58,10 +70,9 @@ class Gaussian(RegressionLikelihood):
 
     def at(self, rows: Rows) -> Self:
         """The likelihood of some of the training rows."""
-        if self.known is None:
-            return self
         part = copy.copy(self)
-        part.known = self.known[rows]
+        part.known = None if self.known is None else self.known[rows]
+        part.relative = None if self.relative is None else self.relative[rows]
         return part
 
     def scaled(self, factor: float) -> Self:
@@ -74,11 +85,11 @@ class Gaussian(RegressionLikelihood):
                 setting = Bounded(factor * self.noise_variance, factor * low, factor * high)
             case LogNormal(median, sd):
                 setting = LogNormal(factor * median, sd, factor * self.noise_variance)
-        return type(self)(setting, None if self.known is None else factor * self.known)
+        return type(self)(setting, None if self.known is None else factor * self.known, self.relative)
 
     def chain(self, d_variances: Value) -> Array:
-        """From the gradient for `variances`, by row or summed, to that for `theta`, which may be empty."""
-        return self._flatten({"noise_variance": self.noise_variance * d_variances})
+        """From the gradient for `variances`, by row or summed, to that for `theta`. `relative` needs it by row."""
+        return self._flatten({"noise_variance": self._learned * d_variances})
 
     def log_density(self, y: Array, f: Array) -> Array:
         """log N(y | f, variances)."""
@@ -101,7 +112,7 @@ class Gaussian(RegressionLikelihood):
         misfit = (residual**2 + variance) / noise
         value = -0.5 * np.sum(LOG_2PI + np.log(noise) + misfit)
         d_variance = np.full(mean.shape, -0.5 / noise)
-        return Expectation(value, residual / noise, d_variance, self.chain((misfit - 1) / (2 * noise)))
+        return Expectation(value, residual / noise, d_variance, self.chain(np.sum((misfit - 1) / (2 * noise), axis=1)))
 
     def sample(self, f: Array, rng: np.random.Generator) -> Array:
         """New observations of f."""

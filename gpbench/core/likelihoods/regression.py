@@ -2,6 +2,7 @@
 
 import copy
 from abc import abstractmethod
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, ClassVar, Self
 
@@ -10,7 +11,7 @@ import numpy as np
 from gpbench.core.likelihoods.base import Likelihood
 from gpbench.core.likelihoods.distributions import Distribution, Shape, in_blocks
 from gpbench.core.numerics.linalg import Array
-from gpbench.core.numerics.quadrature import nodes_round_feature, normal_nodes
+from gpbench.core.numerics.quadrature import moments_of, nodes_round_feature, normal_nodes
 from gpbench.core.parameters import Setting, check_positive
 from gpbench.errors import InputError
 
@@ -34,6 +35,11 @@ class RegressionLikelihood(Likelihood):
         """E(y | f): the function in the target's units."""
         return f
 
+    def function_moments(self, mean: Array, variance: Array) -> tuple[Array, Array]:
+        """The mean and variance of the function in the target's units, from the latent ones."""
+        centre, spread = in_blocks(lambda *moments: np.stack(moments_of(self.mean, *moments)), mean, variance)
+        return centre, spread
+
     def allows(self, y: Array) -> Array:
         """Whether each value is one that can be observed."""
         return np.isfinite(y)
@@ -45,6 +51,15 @@ class RegressionLikelihood(Likelihood):
     def latent_variance(self, y: Array) -> float:
         """The rough size of f², from which a kernel's variance starts."""
         return float(np.mean(self.locate(y) ** 2))
+
+    def given(self, X: Array, latent_mean: Callable[[], Array]) -> Self:
+        """The likelihood of new rows with these inputs. It is this one, unless the noise varies with them."""
+        return self
+
+    @property
+    def average_variance(self) -> float:
+        """Var(y | f) for an average row."""
+        return float(self.variance(np.zeros(())))
 
     def predictive(self, mean: Array, variance: Array) -> Distribution:
         """The distribution of new observations whose latent values have these moments."""

@@ -18,6 +18,18 @@ FEWEST_DEGREES = 2.5
 MOST_DEGREES = 100.0
 
 
+def scale_mixture(degrees_of_freedom: float, rarest: float, step: float) -> tuple[Array, Array]:
+    """Weights and variances of normals that mix to a t of scale 1, but for its `rarest` share.
+
+    A t is a normal whose precision has a gamma distribution. This is the trapezoid rule over its logarithm.
+    """
+    shape = degrees_of_freedom / 2
+    low = np.log(special.gammaincinv(shape, rarest))
+    high = np.log(special.gammainccinv(shape, rarest))
+    logs = np.arange(low, high, step / np.sqrt(shape + 0.5))
+    return special.softmax(shape * logs - np.exp(logs)), shape / np.exp(logs)
+
+
 class StudentT(RegressionLikelihood):
     """y = f + noise from Student's t.
 
@@ -93,11 +105,6 @@ class StudentT(RegressionLikelihood):
         return float(column_spread(y[:, None])[0] ** 2 + np.median(y) ** 2)
 
     def predictive(self, mean: Array, variance: Array) -> Mixture:
-        """A t is a normal whose precision has a gamma distribution. This is the trapezoid rule over its logarithm."""
-        shape = self.degrees_of_freedom / 2
-        low = np.log(special.gammaincinv(shape, 1e-20))
-        high = np.log(special.gammainccinv(shape, 1e-12))
-        logs = np.arange(low, high, 0.6 / np.sqrt(shape + 0.5))
-        weights = special.softmax(shape * logs - np.exp(logs))
-        noises = self._width / (2 * np.exp(logs))
-        return Mixture(weights, [Normal(mean, variance + noise) for noise in noises])
+        """A fine mixture of normals."""
+        weights, factors = scale_mixture(self.degrees_of_freedom, rarest=1e-20, step=0.6)
+        return Mixture(weights, [Normal(mean, variance + self.unit**2 * factor) for factor in factors])

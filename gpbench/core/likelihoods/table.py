@@ -2,6 +2,7 @@
 
 from gpbench.core.likelihoods.base import Likelihood
 from gpbench.core.likelihoods.bernoulli import Logit, Probit
+from gpbench.core.likelihoods.flexible import Flexible
 from gpbench.core.likelihoods.gaussian import Gaussian
 from gpbench.core.likelihoods.poisson import Poisson
 from gpbench.core.likelihoods.softmax import Softmax
@@ -12,6 +13,7 @@ LIKELIHOODS: dict[str, type[Likelihood]] = {
     "gaussian": Gaussian,
     "student": StudentT,
     "poisson": Poisson,
+    "flexible": Flexible,
     "probit": Probit,
     "logit": Logit,
     "softmax": Softmax,

@@ -8,7 +8,6 @@ import numpy as np
 from gpbench.core.numerics.linalg import Array
 
 TARGET_ACCEPTANCE = 0.8
-FIRST_STEP = 0.01
 
 # From positions (chains, P) to their log densities (chains,) and gradients (chains, P).
 LogDensity = Callable[[Array], tuple[Array, Array]]
@@ -35,17 +34,24 @@ def _leapfrog(log_density: LogDensity, point: _Point, momentum: Array, step: Arr
 
 
 def hamiltonian(
-    log_density: LogDensity, start: Array, draws: int, leaps: int, rng: np.random.Generator
+    log_density: LogDensity,
+    start: Array,
+    draws: int,
+    leaps: int,
+    rng: np.random.Generator,
+    warm_up: int | None = None,
+    first_step: float = 0.01,
 ) -> tuple[Array, float]:
     """Draws (draws, chains, P) from `start` (chains, P), and the mean probability of accepting a proposal.
 
-    As many draws again come first, and are discarded. In them, each chain tunes its step.
+    `warm_up` draws come first, by default as many again, and are discarded. In them, each chain tunes its step.
     """
     current = _Point(start, *log_density(start))
-    step = np.full((len(start), 1), FIRST_STEP)
+    step = np.full((len(start), 1), first_step)
+    warm_up = draws if warm_up is None else warm_up
     kept = []
     acceptances = []
-    for iteration in range(2 * draws):
+    for iteration in range(warm_up + draws):
         momentum = rng.standard_normal(start.shape)
         varied_step = step * rng.uniform(0.7, 1.3, step.shape)  # a fixed length could be an orbit's period
         energy = _kinetic_energy(momentum) - current.log_density
@@ -59,7 +65,7 @@ def hamiltonian(
             np.where(accepted, proposal.log_density, current.log_density),
             np.where(accepted[:, None], proposal.gradient, current.gradient),
         )
-        if iteration < draws:
+        if iteration < warm_up:
             step = step * np.exp((acceptance[:, None] - TARGET_ACCEPTANCE) / np.sqrt(iteration + 1))
         else:
             kept.append(current.position)

@@ -12,7 +12,6 @@ if TYPE_CHECKING:
     from scipy.optimize import OptimizeResult
 
 Differentiable = Callable[[Array], tuple[float, Array]]  # gives a value and its gradient
-WINDOW = 8
 PROBES = (1e-2, 1e-4, 1e-6)  # the longest sees past an objective's rounding, and the shortest fits a sharp peak
 SLOPE_ERROR = 2e-3  # nats a row, for a unit step: a gradient that is wrong by less still finds the peak
 
@@ -66,10 +65,13 @@ def maximise(
     rows: int,
     tolerance: float = 1e-9,
     max_iterations: int = 2000,
+    patience: int = 8,
+    checked: bool = True,
 ) -> Optimum:
-    """L-BFGS-B within bounds (p, 2), until steps gain under `tolerance` nats a row.
+    """L-BFGS-B within bounds (p, 2), until `patience` steps in a row gain under `tolerance` nats a row each.
 
-    It sees the gain per row since the start, so neither its first step nor its last depends on the data's units.
+    It sees the gain per row since the start, so neither its first step nor its last depends on the data's units. A
+    search that only leads to another needn't be `checked` at its end.
     """
     from scipy.optimize import minimize  # slow to import, and prediction doesn't need it
 
@@ -94,11 +96,11 @@ def maximise(
     def watch(intermediate_result: "OptimizeResult") -> None:
         """A loose tolerance is held against several steps together, since a single one can be short by chance."""
         losses.append(intermediate_result.fun)
-        if len(losses) > WINDOW and losses[-WINDOW - 1] - losses[-1] < WINDOW * tolerance:
+        if len(losses) > patience and losses[-patience - 1] - losses[-1] < patience * tolerance:
             raise StopIteration
 
     fine = 1e-7 * rows / scale
     options = {"maxiter": max_iterations, "ftol": min(tolerance, fine), "gtol": fine, "maxcor": 30, "maxls": 12}
     result = minimize(loss, start, jac=True, method="L-BFGS-B", bounds=bounds, callback=watch, options=options)
-    converged = result.nit < max_iterations and _gradient_is_true(objective, best, bounds, rows)
+    converged = result.nit < max_iterations and (not checked or _gradient_is_true(objective, best, bounds, rows))
     return Optimum(best.theta, best.value, Convergence(converged, int(result.nit)))

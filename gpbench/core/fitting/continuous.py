@@ -1,0 +1,208 @@
+"""Fitting a continuous target, whose scale, tails and noise the data may choose."""
+
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+import numpy as np
+
+from gpbench.core.fitting.noise import NoiseShape, Observed, fit_noise
+from gpbench.core.fitting.pseudo import Cavities, PseudoTargets
+from gpbench.core.fitting.stages import FINE, Stages, State
+from gpbench.core.fitting.structure import choose_form
+from gpbench.core.fitting.task import Fit
+from gpbench.core.fitting.warping import bent, best_bend, sides, straight
+from gpbench.core.inference.ensemble import Ensemble
+from gpbench.core.kernels import Kernel, Stationary
+from gpbench.core.likelihoods import Gaussian, normal_log_density
+from gpbench.core.likelihoods.flexible import Flexible
+from gpbench.core.likelihoods.transforms import Warp
+from gpbench.core.numerics.linalg import Array
+from gpbench.core.scales import comparable_units
+
+ROUNDS = 2
+DECISIVE = 0.1  # nats a row: a bend that gains less may only be standing in for noise that varies
+LIKELY_NEGATIVES = 0.1  # among the training rows. Since there were none, the target is then taken to be positive
+AVERAGED_ROWS = 1000
+
+
+class Freedoms(NamedTuple):
+    """What the data may choose."""
+
+    bend: bool = False
+    limits: bool = False
+    tails: bool = False  # and mistakes
+    varying: bool = False
+    logarithm: bool = False  # in place of a choice of bend
+
+
+def fit_normal(stages: Stages, noise: Gaussian) -> Fit:
+    """The task's targets as they are, with normal noise."""
+    state = choose_form(stages, stages.explore(noise, stages.task.y, stages.task.variance))
+    return _finish_normal(stages, state)
+
+
+def _finish_normal(stages: Stages, state: State) -> Fit:
+    state = stages.climb(state, FINE)
+    solver = stages.solver(state, lambda rows, mean, variance: normal_log_density(state.y[rows], mean, variance).mean())
+    return Fit(stages.posterior(state, solver), state.noise, state.convergence, solver.method)
+
+
+def _relevance(kernel: Kernel, X: Array) -> Array:
+    """How much the noise field attends to each input: more to those that matter to the function, but to all a little."""
+    relevance = np.zeros(X.shape[1])
+    units = comparable_units(X[:: len(X) // 2000 + 1])
+    for leaf in kernel.leaves():
+        if isinstance(leaf, Stationary):
+            columns = leaf.positions(X.shape[1])
+            relevance[columns] += units[columns] / leaf.lengths
+    relevance = np.sqrt(relevance / (relevance.max() or 1.0)).clip(min=0.1)
+    return np.where(np.ptp(X, axis=0) > 0, relevance, 1e-9)
+
+
+@dataclass(frozen=True, eq=False)
+class Draft:
+    """A fit on one scale, in the course of taking turns between the kernel and the noise."""
+
+    stages: Stages
+    freedoms: Freedoms
+    warp: Warp
+    state: State  # whose targets and noise stand in for the true ones
+    shape: NoiseShape
+    cavities: Cavities
+
+    @property
+    def observed(self) -> Observed:
+        """The targets on this scale."""
+        y = self.stages.task.y
+        return Observed.of(self.warp.forward(y), sides(self.warp, y), self.freedoms.tails)
+
+    @property
+    def log_jacobian(self) -> float:
+        """What turns a density of the modelled values into one of the targets."""
+        y = self.stages.task.y
+        return float(self.warp.log_slope(y[sides(self.warp, y) == 0]).sum())
+
+    @property
+    def score(self) -> float:
+        """The targets' held-out log density, less the cost of the noise's shape."""
+        return self.shape.terms(self.observed, self.cavities).value.sum() + self.log_jacobian - self.shape.cost
+
+    @property
+    def mistakes(self) -> Array:
+        """The rows that are left out."""
+        return np.flatnonzero(self.shape.terms(self.observed, self.cavities).trust < 0.5)
+
+    @property
+    def is_normal(self) -> bool:
+        """Whether the noise turned out to be the textbook's."""
+        plain = self.shape.field is None and self.shape.degrees is None
+        return plain and not (self.warp.floor or self.warp.ceiling or len(self.mistakes))
+
+    @property
+    def likelihood(self) -> Flexible:
+        """Of the training rows."""
+        shape = self.shape
+        return Flexible(shape.scale, self.warp, shape.degrees, shape.field).with_relative_noise(shape.relative)
+
+    def with_cavities(self) -> "Draft":
+        """Predict each row from the others."""
+        solver = self.stages.quick_solver(self.state.kernel)
+        return replace(self, cavities=PseudoTargets(self.state.y, self.state.noise).cavities(solver))
+
+    def with_noise_fitted(self) -> "Draft":
+        """Shape the noise to the cavities, and restate the rows as normal ones."""
+        X = self.stages.task.X
+        observed = self.observed
+        last = replace(self.shape, scale=self.state.noise.noise_variance)
+        relevance = _relevance(self.state.kernel, X)
+        shape = fit_noise(observed, self.cavities, X, relevance, last, self.freedoms.tails, self.freedoms.varying)
+        draft = replace(self, shape=shape)
+        if draft.is_normal:  # the evidence knows a constant noise better than held-out rows do
+            return replace(draft, state=replace(self.state, y=observed.z, noise=Gaussian(last.scale)))
+        y, noise = shape.as_normal(observed, self.cavities, self.state.variance)
+        return replace(draft, state=replace(self.state, y=y, noise=noise))
+
+    def refined(self, rounds: int) -> "Draft":
+        """Take turns between the noise and the kernel."""
+        draft = self
+        for _ in range(rounds):
+            before = draft.state
+            draft = draft.with_cavities().with_noise_fitted()
+            if draft.is_normal and before.noise.relative is None and np.array_equal(before.y, draft.state.y):
+                break
+            draft = replace(draft, state=self.stages.climb(draft.state))
+        return draft
+
+
+def _on_scale(stages: Stages, state: State, warp: Warp) -> State:
+    """The state climbed again, for the tamed targets on another scale."""
+    z = warp.forward(stages.task.y.clip(warp.low, warp.high))
+    return stages.climb(replace(state, y=z, variance=float(z.var())))
+
+
+def draft_continuous(stages: Stages, freedoms: Freedoms) -> Draft:
+    """The scale, the noise and the kernel's form that suit the task's targets."""
+    y = stages.task.y
+    warp = straight(y, freedoms.limits)
+    if freedoms.logarithm:
+        warp = bent(warp, 0.0, y)
+    z = warp.forward(y.clip(warp.low, warp.high))
+    starts = [(warp, stages.explore(Gaussian(), z, float(z.var())))]
+    if freedoms.bend:
+        other, gain = best_bend(stages, starts[0][1], warp, y)
+        if gain > 0:
+            state = _on_scale(stages, starts[0][1], other)
+            better, gain = best_bend(stages, state, warp, y)
+            starts.append((better, state if better == other else _on_scale(stages, state, better)))
+        if gain > DECISIVE * len(y) and not (warp.floor or warp.ceiling):
+            del starts[0]
+    nothing = Cavities(np.empty(0), np.empty(0))
+    drafts = [Draft(stages, freedoms, warp, state, NoiseShape(1.0), nothing).refined(ROUNDS) for warp, state in starts]
+    best = drafts[-1] if drafts[0].is_normal and drafts[-1].is_normal else max(drafts, key=lambda draft: draft.score)
+    return replace(best, state=choose_form(stages, best.state))
+
+
+def _kept_positive(draft: Draft) -> Warp:
+    """The warp, made positive if the model expects negative targets where there were none."""
+    warp = draft.warp
+    if warp.floor or not draft.freedoms.bend or not 0 < warp.low <= draft.stages.task.y.min():
+        return warp
+    negatives = draft.likelihood.predictive(*draft.cavities).cdf(0.0).sum()
+    return replace(warp, positive=warp.positive or bool(negatives > LIKELY_NEGATIVES))
+
+
+def finish_continuous(draft: Draft) -> Fit:
+    """Polish the kernel, condition on all rows, and integrate if that is worthwhile."""
+    stages = draft.stages
+    draft = replace(draft, state=stages.climb(draft.state, FINE))
+    if not draft.is_normal:
+        draft = draft.with_cavities().with_noise_fitted()
+    draft = replace(draft, warp=_kept_positive(draft))
+    state = draft.state
+    observed = draft.observed
+    noises = np.broadcast_to(state.noise.variances, len(state.y))
+    shape = replace(draft.shape, scale=state.noise.noise_variance)
+
+    def score(rows: Array, mean: Array, variance: Array) -> float:
+        cavities = Cavities(mean, (variance - noises[rows]).clip(min=0))
+        own = replace(shape, relative=np.broadcast_to(shape.relative, len(noises))[rows])
+        return own.terms(observed.at(rows), cavities).value.mean()
+
+    solver = stages.solver(state, score)
+    posterior = stages.posterior(state, solver)
+    warp = draft.warp
+    mistakes = draft.mistakes
+    if draft.is_normal and not (warp.bend or warp.positive):
+        return Fit(posterior, state.noise, state.convergence, solver.method, offset=warp.centre)
+
+    stand_ins = normal_log_density(state.y, draft.cavities.mean, draft.cavities.variance + noises)
+    gap = np.sum(shape.terms(observed, draft.cavities).value - stand_ins)
+    posterior = replace(posterior, log_evidence=posterior.log_evidence + gap + draft.log_jacobian)
+    average = float(np.mean(replace(draft, shape=shape).likelihood.variance(draft.cavities.mean)))
+
+    def flexible(noise: Gaussian) -> Flexible:
+        return Flexible(noise.noise_variance, warp, shape.degrees, shape.field, average)
+
+    if isinstance(posterior, Ensemble):
+        posterior = replace(posterior, likelihoods=list(map(flexible, posterior.likelihoods)))
+    return Fit(posterior, flexible(state.noise), state.convergence, solver.method, outliers=mistakes)

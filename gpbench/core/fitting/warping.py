@@ -1,0 +1,70 @@
+"""The scale on which a target is modelled: its limits, and how much it is bent."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from gpbench.core.fitting.stages import Stages, State
+from gpbench.core.likelihoods.transforms import Warp
+from gpbench.core.numerics.linalg import Array
+from gpbench.core.scales import tamed
+
+# How far beyond the data a bend's asymptote lies, in distances from their median to that end.
+CLEARANCES = (4.0, 1.5, 0.6, 0.25, 0.1)
+LOG_COST = 0.5  # nats that the plain logarithm must gain, since so many targets suit it
+BEND_COST = 2.0  # and that any other bend must
+
+
+def straight(y: Array, limits: bool) -> Warp:
+    """No bend, and a limit wherever far more targets lie on the extreme value than on any near it."""
+    values, counts = np.unique(y, return_counts=True)
+
+    def piled(counts: Array) -> bool:
+        return limits and len(counts) > 2 and bool(counts[0] >= 2 + 2 * counts[1:6].max())
+
+    floor = piled(counts) or (limits and len(values) > 2 and values[0] == 0)
+    tame = tamed(y)
+    low = values[0] if floor else tame.min()
+    high = values[-1] if piled(counts[::-1]) else tame.max()
+    return Warp(float(tame.mean()), float(low), float(high), floor=bool(floor), ceiling=piled(counts[::-1]))
+
+
+def sides(warp: Warp, y: Array) -> Array:
+    """-1 for a target on the floor, 1 for one on the ceiling, and otherwise 0."""
+    least, greatest = warp.support
+    return np.select([y <= least, y >= greatest], [-1, 1], 0)
+
+
+def bent(warp: Warp, asymptote: float, y: Array) -> Warp:
+    """The warp that is log |y - asymptote| within the data's range, scaled to keep their usual spread."""
+    distances = y.clip(warp.low, warp.high) - asymptote
+    usual = np.sign(distances[0]) * np.exp(np.mean(np.log(np.abs(distances))))
+    positive = bool(usual > 0 and y.min() > 0 and not warp.floor)
+    return replace(warp, centre=float(asymptote + usual), bend=float(1 / usual), positive=positive)
+
+
+def candidates(warp: Warp, y: Array) -> list[tuple[Warp, float]]:
+    """Bends to the right and to the left, each with its cost in nats."""
+    middle = np.median(y[sides(warp, y) == 0])
+    found = [(bent(warp, 0.0, y), LOG_COST)] if warp.low > 0 else []
+    for end in (warp.low, warp.high):
+        asymptotes = [end + clearance * (end - middle) for clearance in CLEARANCES if end != middle]
+        found += [(bent(warp, asymptote, y), BEND_COST) for asymptote in asymptotes]
+    return found
+
+
+def best_bend(stages: Stages, state: State, warp: Warp, y: Array) -> tuple[Warp, float]:
+    """The bend with the highest evidence under this kernel, at its own best scale, and the nats that it gains."""
+    infer = stages.evidence(state.kernel)
+    X = stages.task.X
+    free = sides(warp, y) == 0
+    tame = y.clip(warp.low, warp.high)
+    determinant = infer(state.kernel, state.noise, X, np.zeros(len(y))).log_evidence
+
+    def evidence(candidate: Warp) -> float:
+        z = candidate.forward(tame)
+        misfit = determinant - infer(state.kernel, state.noise, X, z - z.mean()).log_evidence
+        return -0.5 * free.sum() * np.log(max(misfit, 1e-300)) + candidate.log_slope(tame[free]).sum()
+
+    unbent = evidence(warp)
+    return max(((each, evidence(each) - cost - unbent) for each, cost in candidates(warp, y)), key=lambda pair: pair[1])
