@@ -13,8 +13,10 @@ from gpbench.core.fitting.methods import METHODS, Automatic, Method
 from gpbench.core.fitting.structure import default_kernel
 from gpbench.core.fitting.task import Fit, Task
 from gpbench.core.inference.bases import Basis, Polynomial
+from gpbench.core.inference.ensemble import most_probable
 from gpbench.core.inference.exact import ExactPosterior
 from gpbench.core.inference.linear import least_squares
+from gpbench.core.inference.local import NeighbourPosterior
 from gpbench.core.kernels import Constant, Kernel, Matern
 from gpbench.core.likelihoods import LIKELIHOODS, Bernoulli, Gaussian, Likelihood, RegressionLikelihood, Softmax
 from gpbench.core.likelihoods.regression import check_targets
@@ -157,6 +159,9 @@ class GPRegressor(Regressor, _GP):
     >>> lower, upper = model.predict_distribution([[1.5]]).interval(0.9)
     """
 
+    outliers_: Array = np.empty(0, int)
+    row_groups_: Array | None = None  # each training row's place among the distinct ones, if copies were merged
+
     stored_as = "gp_regressor"
 
     def __init__(
@@ -229,6 +234,7 @@ class GPRegressor(Regressor, _GP):
         self.y_offset_ = fit.offset
         self.hedged_ = self.likelihood == "auto" and not fit.likelihood.conjugate
         self.outliers_ = fit.outliers if groups is None else np.flatnonzero(np.isin(groups, fit.outliers))
+        self.row_groups_ = groups
         self._adopt(fit)
         return self
 
@@ -296,10 +302,19 @@ class GPRegressor(Regressor, _GP):
     def leave_one_out(self) -> tuple[Array, Array]:
         """Each training target's mean and observed sd given the other rows, at the fitted hyperparameters."""
         check_is_fitted(self, "posterior_")
-        if not isinstance(self.posterior_, ExactPosterior):
-            raise InputError('Leave-one-out needs method="exact". For any other model, use cross-validation.')
-        mean, variance = self.posterior_.leave_one_out()
-        return self.y_offset_ + mean, np.sqrt(variance)
+        posterior = most_probable(self.posterior_)
+        if isinstance(posterior, ExactPosterior):
+            noise = posterior.likelihood.variances
+        elif isinstance(posterior, NeighbourPosterior):
+            noise = posterior.noise
+        else:
+            raise InputError('Leave-one-out needs method="exact" or "vecchia". For any other, use cross-validation.')
+        mean, variance = posterior.leave_one_out()
+        if not self.likelihood_.conjugate:  # the posterior's targets only stand in for the true ones
+            local = self.likelihood_.given(posterior.X, mean.copy)
+            mean, variance = local.predictive(mean, (variance - noise).clip(min=0)).moments()
+        rows = slice(None) if self.row_groups_ is None else self.row_groups_
+        return self.y_offset_ + mean[rows], np.sqrt(variance[rows])
 
 
 class GPClassifier(Classifier, _GP):

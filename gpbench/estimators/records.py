@@ -30,6 +30,9 @@ ATTRIBUTES = {
     "classes": "classes_",
     "degrees_of_freedom": "degrees_of_freedom_",
     "method": "method_",
+    "hedged": "hedged_",
+    "outliers": "outliers_",
+    "row_groups": "row_groups_",
     "log_evidence": "log_evidence_",
     "converged": "converged_",
     "likelihood": "likelihood_",
@@ -84,6 +87,9 @@ class EstimatorRecord(Record):
     classes: Annotated[Labels | None, Shape("C")] = None
     degrees_of_freedom: PositiveInt | None = None
     method: str | None = None
+    hedged: bool | None = None
+    outliers: np.ndarray | None = None
+    row_groups: np.ndarray | None = None
     log_evidence: float
     converged: bool
     likelihood: Annotated[Likelihood, AsPart]

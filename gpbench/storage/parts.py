@@ -11,7 +11,8 @@ import numpy as np
 from gpbench.core.inference.bases import Fourier, Polynomial
 from gpbench.core.kernels import KERNELS, Product, Sum
 from gpbench.core.likelihoods import LIKELIHOODS
-from gpbench.core.likelihoods.transforms import CappedLog, Log
+from gpbench.core.likelihoods.flexible import NoiseField
+from gpbench.core.likelihoods.transforms import CappedLog, Log, Warp
 from gpbench.core.parameters import Bounded, Fixed, LogNormal, Tunable
 from gpbench.core.variational.implicit import NetworkPrior
 from gpbench.errors import InputError
@@ -23,7 +24,8 @@ PARTS: dict[str, Mapping[str, type]] = {
     "likelihood": LIKELIHOODS,
     "setting": {"fixed": Fixed, "bounded": Bounded, "lognormal": LogNormal},
     "basis": {"polynomial": Polynomial, "fourier": Fourier},
-    "transform": {"log": Log, "capped_log": CappedLog},
+    "transform": {"log": Log, "capped_log": CappedLog, "warp": Warp},
+    "noise": {"field": NoiseField},
     "sampler": {"network": NetworkPrior},
 }
 

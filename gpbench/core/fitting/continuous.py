@@ -1,7 +1,7 @@
 """Fitting a continuous target, whose scale, tails and noise the data may choose."""
 
 from dataclasses import dataclass, replace
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 import numpy as np
 
@@ -48,7 +48,7 @@ def _finish_normal(stages: Stages, state: State) -> Fit:
 
 
 def _relevance(kernel: Kernel, X: Array) -> Array:
-    """How much the noise field attends to each input: more to those that matter to the function, but to all a little."""
+    """How much the noise field attends to each input: most to those that matter to the function."""
     relevance = np.zeros(X.shape[1])
     units = comparable_units(X[:: len(X) // 2000 + 1])
     for leaf in kernel.leaves():
@@ -204,5 +204,5 @@ def finish_continuous(draft: Draft) -> Fit:
         return Flexible(noise.noise_variance, warp, shape.degrees, shape.field, average)
 
     if isinstance(posterior, Ensemble):
-        posterior = replace(posterior, likelihoods=list(map(flexible, posterior.likelihoods)))
+        posterior = replace(posterior, likelihoods=[flexible(cast(Gaussian, noise)) for noise in posterior.likelihoods])
     return Fit(posterior, flexible(state.noise), state.convergence, solver.method, outliers=mistakes)

@@ -132,7 +132,7 @@ class _Scored(NamedTuple):
 def _fisher_scoring(
     observed: Observed, cavities: Cavities, start: Array, degrees: float | None, groups: list[Array], steps: int
 ) -> _Scored:
-    """A level, and weights on each group of features (M, n), whose prior variance follows the evidence (MacKay, 1992)."""
+    """A level, and weights on groups of features (M, n) whose prior variances follow the evidence (MacKay, 1992)."""
     features = np.vstack([np.ones(len(start)), *groups])
     group_of = np.repeat(np.arange(len(groups) + 1), [1, *map(len, groups)])
     variances = np.r_[4.0, np.full(len(groups), 0.3)]

@@ -116,7 +116,7 @@ class Joint:
     def log_density(self, theta: Array) -> tuple[float, Array]:
         """The log density, and its gradient."""
         values, gradients = zip(*(part.log_density(theta) for part in self.parts))
-        return sum(values), sum(gradients)
+        return sum(values), np.sum(gradients, axis=0)
 
 
 def default_prior(kernel: Kernel, likelihood: Likelihood, X: Array, variance: float) -> Prior:

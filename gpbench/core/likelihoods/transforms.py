@@ -105,7 +105,7 @@ class CappedLog(Transform):
 
 
 class _Piece(NamedTuple):
-    """y = origin + slope · (exp(rate · (z - anchor)) - 1) / rate for z from `start` to `end`; a line if the rate is 0."""
+    """y = origin + slope · (exp(rate · (z - anchor)) - 1) / rate from z = `start` to `end`, or a line."""
 
     start: float
     end: float
@@ -126,7 +126,7 @@ class _Piece(NamedTuple):
         upper = ((self.end - mean) / sd).clip(-1e8, 1e8)
         mass = np.exp(_log_mass(lower, upper))
         if self.rate:
-            size = self.slope / self.rate
+            size: Array | float = self.slope / self.rate
             level = self.origin - size - centre
             tilts = [power * self.rate * sd for power in (1, 2)]
             first, second = (
