@@ -54,7 +54,7 @@ class Regressor(RegressorMixin, Estimator):
     @property
     def noise_variance_(self) -> float:
         """The variance of an observation round the function, for an average row."""
-        return self.likelihood_.average_variance * self.y_scale_**2
+        return sum(weight * likelihood.average_variance for weight, _, likelihood in self._members()) * self.y_scale_**2
 
     def predict_distribution(self, X: ArrayLike, measurement_variance: ArrayLike | None = None) -> Distribution:
         """The distribution of a new observation at each row of X, noise included.

@@ -22,7 +22,7 @@ from gpbench.core.scales import comparable_units
 ROUNDS = 2
 DECISIVE = 0.1  # nats a row: a bend that gains less may only be standing in for noise that varies
 LIKELY_NEGATIVES = 0.1  # among the training rows. Since there were none, the target is then taken to be positive
-AVERAGED_ROWS = 1000
+SWAYING = 0.2  # of the squared errors
 
 
 class Freedoms(NamedTuple):
@@ -134,15 +134,14 @@ class Draft:
         return draft
 
 
-def _on_scale(stages: Stages, state: State, warp: Warp) -> State:
+def _on_scale(stages: Stages, state: State, warp: Warp, y: Array) -> State:
     """The state climbed again, for the tamed targets on another scale."""
-    z = warp.forward(stages.task.y.clip(warp.low, warp.high))
+    z = warp.forward(y.clip(warp.low, warp.high))
     return stages.climb(replace(state, y=z, variance=float(z.var())))
 
 
-def draft_continuous(stages: Stages, freedoms: Freedoms) -> Draft:
-    """The scale, the noise and the kernel's form that suit the task's targets."""
-    y = stages.task.y
+def _best_draft(stages: Stages, freedoms: Freedoms, y: Array) -> Draft:
+    """The scale is chosen on `y`, which may have been cleaned, and the noise on the task's own targets."""
     warp = straight(y, freedoms.limits)
     if freedoms.logarithm:
         warp = bent(warp, 0.0, y)
@@ -151,15 +150,30 @@ def draft_continuous(stages: Stages, freedoms: Freedoms) -> Draft:
     if freedoms.bend:
         other, gain = best_bend(stages, starts[0][1], warp, y)
         if gain > 0:
-            state = _on_scale(stages, starts[0][1], other)
+            state = _on_scale(stages, starts[0][1], other, y)
             better, gain = best_bend(stages, state, warp, y)
-            starts.append((better, state if better == other else _on_scale(stages, state, better)))
+            starts.append((better, state if better == other else _on_scale(stages, state, better, y)))
         if gain > DECISIVE * len(y) and not (warp.floor or warp.ceiling):
             del starts[0]
     nothing = Cavities(np.empty(0), np.empty(0))
     drafts = [Draft(stages, freedoms, warp, state, NoiseShape(1.0), nothing).refined(ROUNDS) for warp, state in starts]
-    best = drafts[-1] if drafts[0].is_normal and drafts[-1].is_normal else max(drafts, key=lambda draft: draft.score)
-    return replace(best, state=choose_form(stages, best.state))
+    return drafts[-1] if drafts[0].is_normal and drafts[-1].is_normal else max(drafts, key=lambda draft: draft.score)
+
+
+def draft_continuous(stages: Stages, freedoms: Freedoms) -> Draft:
+    """The scale, the noise and the kernel's form that suit the task's targets.
+
+    If wild targets were large enough to sway those choices, they are made again without them.
+    """
+    y = stages.task.y
+    draft = _best_draft(stages, freedoms, y)
+    mistakes = draft.mistakes
+    squares = (draft.observed.z - draft.cavities.mean) ** 2
+    if squares[mistakes].sum() > SWAYING * squares.sum():
+        cleaned = y.copy()
+        cleaned[mistakes] = draft.warp.inverse(draft.cavities.mean[mistakes])
+        draft = _best_draft(stages, freedoms, cleaned)
+    return replace(draft, state=choose_form(stages, draft.state))
 
 
 def _kept_positive(draft: Draft) -> Warp:
@@ -201,7 +215,8 @@ def finish_continuous(draft: Draft) -> Fit:
     average = float(np.mean(replace(draft, shape=shape).likelihood.variance(draft.cavities.mean)))
 
     def flexible(noise: Gaussian) -> Flexible:
-        return Flexible(noise.noise_variance, warp, shape.degrees, shape.field, average)
+        own_average = average * noise.noise_variance / shape.scale
+        return Flexible(noise.noise_variance, warp, shape.degrees, shape.field, own_average)
 
     if isinstance(posterior, Ensemble):
         posterior = replace(posterior, likelihoods=[flexible(cast(Gaussian, noise)) for noise in posterior.likelihoods])

@@ -12,11 +12,11 @@ from gpbench.core.numerics.linalg import Array
 # draws adds an error of its own. Beyond this many, the second outweighs the first.
 ROWS_FOR_EACH = 20
 MOST_ROWS = 400
-DRAWS = (16, 32)  # the fewest, and the most
-DRAWN_ROWS = 2000  # the rows times the draws, between those
+DRAWS = (16, 48)  # the fewest, and the most
+DRAWN_ROWS = 2400  # the rows times the draws, between those
 LEAST_CURVATURE = 0.3  # about a default prior's own
 DIFFERENCE = 1e-3
-LEAPS = 4
+LEAPS = 5
 WARM_UP = 5
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple, Protocol, Self
 
 import numpy as np
@@ -17,20 +18,22 @@ SCALE_ROWS = 2000  # enough to find the inputs' scales
 
 
 class Belief(NamedTuple):
-    """A default prior on a hyperparameter's logarithm, relative to the size that the data's scales suggest."""
+    """A default prior on some hyperparameters' logarithms, relative to the sizes that the data's scales suggest."""
 
     shift: float
-    scale: float
+    shared_scale: float  # of the value that they have in common
+    own_scale: float
 
 
-BELIEFS = {
-    "lengthscale": Belief(0.5, 0.9),
-    "variance": Belief(0.0, 1.5),
-    "noise_variance": Belief(np.log(0.15), 1.5),  # relative to the target's variance
-}
-VAGUE = Belief(0.0, 2.0)
-OWN_SCALE = 0.7  # of one input's log length-scale round the value that all share
-SHARED_VALUES = np.arange(-14.0, 10.0, 0.2)  # the grid on which that value is integrated out
+LENGTHSCALES = Belief(0.5, 0.9, 0.7)
+VARIANCES = Belief(0.0, 1.5, 1.2)  # all of a model's, so that the prior is mostly about their ratios
+OTHERS = Belief(0.0, 2.0, 0.7)
+VARIANCE_NAMES = ("variance", "bias", "noise_variance")
+# The noise's own value is a mixture of two normals: most tables are noisy, and a few have next to no noise.
+NOISE_WEIGHTS = np.array([0.9, 0.1])
+NOISE_MEANS = np.log([0.4, 1e-4])
+NOISE_SDS = np.array([1.2, 4.0])
+SHARED_VALUES = np.arange(-14.0, 10.0, 0.2)  # the grid on which a shared value is integrated out
 
 
 class Prior(Protocol):
@@ -70,19 +73,12 @@ class Independent:
         return float(normal_log_density(theta[self.entries], self.means, self.sds**2).sum()), gradient
 
 
-@dataclass(frozen=True, eq=False)
-class HeavyTailed:
-    """Student's t on each of some entries of `theta`."""
-
-    entries: Array
-    centres: Array
-    scales: Array
-
-    def log_density(self, theta: Array) -> tuple[float, Array]:
-        """The log density, and its gradient."""
-        gradient = np.zeros(len(theta))
-        values, gradient[self.entries] = _student(theta[self.entries] - self.centres, self.scales)
-        return float(values.sum()), gradient
+def _noisy_or_not(distance: Array) -> tuple[Array, Array]:
+    """The noise's log density, and its slope."""
+    distances = distance[:, None] - NOISE_MEANS
+    values = np.log(NOISE_WEIGHTS) + normal_log_density(distances, 0.0, NOISE_SDS**2)
+    total = np.logaddexp(*values.T)
+    return total, -np.sum(np.exp(values - total[:, None]) * distances / NOISE_SDS**2, axis=1)
 
 
 @dataclass(frozen=True, eq=False)
@@ -95,16 +91,26 @@ class Hierarchical:
 
     entries: Array
     centres: Array
-    shared_scale: float
+    belief: Belief
+    ends_with_noise: bool = False
+
+    @cached_property
+    def _shared(self) -> Array:
+        """The log weight of each shared value."""
+        step = SHARED_VALUES[1] - SHARED_VALUES[0]
+        return _student(SHARED_VALUES - self.belief.shift, self.belief.shared_scale)[0] + np.log(step)
 
     def log_density(self, theta: Array) -> tuple[float, Array]:
         """The log density with the shared value integrated out, and its gradient."""
-        own, slopes = _student(theta[self.entries] - self.centres - SHARED_VALUES[:, None], OWN_SCALE)
-        joint = _student(SHARED_VALUES, self.shared_scale)[0] + own.sum(axis=1)
+        distances = theta[self.entries] - self.centres - SHARED_VALUES[:, None]
+        own, slopes = _student(distances, self.belief.own_scale)
+        if self.ends_with_noise:
+            own[:, -1], slopes[:, -1] = _noisy_or_not(distances[:, -1])
+        joint = self._shared + own.sum(axis=1)
         masses = np.exp(joint - joint.max())
         gradient = np.zeros(len(theta))
         gradient[self.entries] = masses @ slopes / masses.sum()
-        return float(joint.max() + np.log(masses.sum() * (SHARED_VALUES[1] - SHARED_VALUES[0]))), gradient
+        return float(joint.max() + np.log(masses.sum())), gradient
 
 
 @dataclass(frozen=True, eq=False)
@@ -125,21 +131,17 @@ def default_prior(kernel: Kernel, likelihood: Likelihood, X: Array, variance: fl
     `variance` is the latent function's rough size.
     """
     given = kernel.priors() + likelihood.priors()
-    owners = [*kernel.leaves(), likelihood]
-    names = [(owner, name) for owner, each in enumerate(owners) for name in each.theta_names()]
-    own_sizes = [variance if name == "noise_variance" else np.nan for name in likelihood.theta_names()]
-    usual = np.concatenate([kernel.usual_theta(X[:: len(X) // SCALE_ROWS + 1], variance), np.log(own_sizes)])
+    usual = kernel.usual_theta(X[:: len(X) // SCALE_ROWS + 1], variance)
+    usual = np.concatenate([usual, np.full(len(likelihood.theta), np.log(variance))])
+    names = [(leaf, name) for leaf, each in enumerate(kernel.leaves()) for name in each.theta_names()]
+    # A likelihood's shape is held by its bounds alone.
+    names += [(-1, name if name == "noise_variance" else "") for name in likelihood.theta_names()]
+    groups: dict[tuple[int, str], list[int]] = {}
+    for entry, (leaf, name) in enumerate(names):
+        if not given[entry] and name not in ("", "period"):
+            groups.setdefault((-1, "variance") if name in VARIANCE_NAMES else (leaf, name), []).append(entry)
     parts: list[Prior] = [Independent.of(given)]
-    singles = []
-    for key in dict.fromkeys(names):
-        entries = np.array([entry for entry, each in enumerate(names) if each == key])
-        shift, scale = BELIEFS.get(key[1], VAGUE)
-        if given[entries[0]] or key[1] == "period" or np.isnan(usual[entries[0]]):
-            continue
-        if len(entries) > 1:
-            parts.append(Hierarchical(entries, usual[entries] + shift, scale))
-        else:
-            singles.append((entries[0], usual[entries[0]] + shift, scale))
-    if singles:
-        parts.append(HeavyTailed(*map(np.array, zip(*singles))))
+    for (_, name), entries in groups.items():
+        belief = {"lengthscale": LENGTHSCALES, "variance": VARIANCES}.get(name, OTHERS)
+        parts.append(Hierarchical(np.array(entries), usual[entries], belief, names[entries[-1]][1] == "noise_variance"))
     return Joint(parts)

@@ -11,6 +11,7 @@ from gpbench.core.scales import tamed
 
 # How far beyond the data a bend's asymptote lies, in distances from their median to that end.
 CLEARANCES = (4.0, 1.5, 0.6, 0.25, 0.1)
+ROWS_TO_PLACE = 15  # an asymptote at a clearance of 1. Nearer ones need more, or new targets would fall beyond them
 LOG_COST = 0.5  # nats that the plain logarithm must gain, since so many targets suit it
 BEND_COST = 2.0  # and that any other bend must
 
@@ -47,8 +48,9 @@ def candidates(warp: Warp, y: Array) -> list[tuple[Warp, float]]:
     """Bends to the right and to the left, each with its cost in nats."""
     middle = np.median(y[sides(warp, y) == 0])
     found = [(bent(warp, 0.0, y), LOG_COST)] if warp.low > 0 else []
+    clearances = [clearance for clearance in CLEARANCES if clearance * len(y) >= ROWS_TO_PLACE]
     for end in (warp.low, warp.high):
-        asymptotes = [end + clearance * (end - middle) for clearance in CLEARANCES if end != middle]
+        asymptotes = [end + clearance * (end - middle) for clearance in clearances if end != middle]
         found += [(bent(warp, asymptote, y), BEND_COST) for asymptote in asymptotes]
     return found
 
