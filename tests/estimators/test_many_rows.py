@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from gpbench.core.fitting.choice import DENSE_ROWS
+from gpbench.core.fitting.stages import DENSE_ROWS
 from helpers import classification_data, regression_data
 from numpy.testing import assert_allclose
 from scipy import stats

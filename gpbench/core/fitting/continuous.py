@@ -1,12 +1,14 @@
 """Fitting a continuous target, whose scale, tails and noise the data may choose."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import NamedTuple, cast
 
 import numpy as np
 
-from gpbench.core.fitting.noise import NoiseShape, Observed, fit_noise
+from gpbench.core.fitting.noise import FIELD_ROWS, NoiseShape, Observed, fit_noise, recalibrated
 from gpbench.core.fitting.pseudo import Cavities, PseudoTargets
+from gpbench.core.fitting.solvers import NEIGHBOURS, Dense, Neighbours, rows_of
 from gpbench.core.fitting.stages import FINE, Stages, State
 from gpbench.core.fitting.structure import choose_form
 from gpbench.core.fitting.task import Fit
@@ -22,6 +24,7 @@ from gpbench.core.scales import comparable_units
 ROUNDS = 2
 DECISIVE = 0.1  # nats a row: a bend that gains less may only be standing in for noise that varies
 LIKELY_NEGATIVES = 0.1  # among the training rows. Since there were none, the target is then taken to be positive
+MOST_STRAYS = 0.005
 SWAYING = 0.2  # of the squared errors
 
 
@@ -70,7 +73,7 @@ class Draft:
     shape: NoiseShape
     cavities: Cavities
 
-    @property
+    @cached_property
     def observed(self) -> Observed:
         """The targets on this scale."""
         y = self.stages.task.y
@@ -87,10 +90,16 @@ class Draft:
         """The targets' held-out log density, less the cost of the noise's shape."""
         return self.shape.terms(self.observed, self.cavities).value.sum() + self.log_jacobian - self.shape.cost
 
-    @property
+    @cached_property
     def mistakes(self) -> Array:
         """The rows that are left out."""
         return np.flatnonzero(self.shape.terms(self.observed, self.cavities).trust < 0.5)
+
+    @property
+    def is_swayed(self) -> bool:
+        """Whether the mistakes are large enough to have bent the choices that were made with them."""
+        squares = (self.observed.z - self.cavities.mean) ** 2
+        return bool(squares[self.mistakes].sum() > SWAYING * squares.sum())
 
     @property
     def is_normal(self) -> bool:
@@ -140,13 +149,22 @@ def _on_scale(stages: Stages, state: State, warp: Warp, y: Array) -> State:
     return stages.climb(replace(state, y=z, variance=float(z.var())))
 
 
-def _best_draft(stages: Stages, freedoms: Freedoms, y: Array) -> Draft:
-    """The scale is chosen on `y`, which may have been cleaned, and the noise on the task's own targets."""
+def _first_scale(freedoms: Freedoms, y: Array) -> Warp:
     warp = straight(y, freedoms.limits)
-    if freedoms.logarithm:
-        warp = bent(warp, 0.0, y)
+    return bent(warp, 0.0, y) if freedoms.logarithm else warp
+
+
+def _opening(stages: Stages, freedoms: Freedoms, y: Array) -> State:
+    """The kernel for the tamed targets, under normal noise."""
+    warp = _first_scale(freedoms, y)
     z = warp.forward(y.clip(warp.low, warp.high))
-    starts = [(warp, stages.explore(Gaussian(), z, float(z.var())))]
+    return choose_form(stages, stages.explore(Gaussian(), z, float(z.var())))
+
+
+def _best_draft(stages: Stages, freedoms: Freedoms, y: Array, opening: State) -> Draft:
+    """The scale is chosen on `y`, which may have been cleaned, and the noise on the task's own targets."""
+    warp = _first_scale(freedoms, y)
+    starts = [(warp, replace(opening, y=warp.forward(y.clip(warp.low, warp.high))))]
     if freedoms.bend:
         other, gain = best_bend(stages, starts[0][1], warp, y)
         if gain > 0:
@@ -165,15 +183,34 @@ def draft_continuous(stages: Stages, freedoms: Freedoms) -> Draft:
 
     If wild targets were large enough to sway those choices, they are made again without them.
     """
+    task = stages.task
+    opening = _opening(stages, freedoms, task.y)
+    rows = stages.working_rows(opening.kernel)
+    if rows is not None:
+        working = Stages(replace(task, X=task.X[rows], y=task.y[rows]))
+        return _extended(_best_draft(working, freedoms, task.y[rows], opening), stages)
+    draft = _best_draft(stages, freedoms, task.y, opening)
+    if not draft.is_swayed:
+        return draft
+    cleaned = task.y.copy()
+    cleaned[draft.mistakes] = draft.warp.inverse(draft.cavities.mean[draft.mistakes])
+    return _best_draft(stages, freedoms, cleaned, _opening(stages, freedoms, cleaned))
+
+
+def _extended(draft: Draft, stages: Stages) -> Draft:
+    """A draft that was made on some rows, carried over to all of them."""
     y = stages.task.y
-    draft = _best_draft(stages, freedoms, y)
-    mistakes = draft.mistakes
-    squares = (draft.observed.z - draft.cavities.mean) ** 2
-    if squares[mistakes].sum() > SWAYING * squares.sum():
-        cleaned = y.copy()
-        cleaned[mistakes] = draft.warp.inverse(draft.cavities.mean[mistakes])
-        draft = _best_draft(stages, freedoms, cleaned)
-    return replace(draft, state=choose_form(stages, draft.state))
+    warp = straight(y, draft.freedoms.limits)
+    if draft.warp.bend:  # the asymptote keeps its clearance, unless it is the logarithm's
+        asymptote = draft.warp.centre - 1 / draft.warp.bend
+        outward = warp.low - draft.warp.low if draft.warp.bend > 0 else warp.high - draft.warp.high
+        is_logarithm = abs(asymptote) < 1e-9 * abs(draft.warp.centre) and warp.low > 0
+        warp = bent(warp, 0.0 if is_logarithm else asymptote + outward, y)
+    z = warp.forward(y.clip(warp.low, warp.high))
+    state = replace(draft.state, y=z, noise=Gaussian(draft.state.noise.noise_variance))
+    whole = replace(draft, stages=stages, warp=warp, state=state, shape=NoiseShape(1.0, degrees=draft.shape.degrees))
+    whole = whole.refined(1)
+    return whole.refined(ROUNDS) if whole.is_swayed else whole
 
 
 def _kept_positive(draft: Draft) -> Warp:
@@ -189,7 +226,7 @@ def finish_continuous(draft: Draft) -> Fit:
     """Polish the kernel, condition on all rows, and integrate if that is worthwhile."""
     stages = draft.stages
     draft = replace(draft, state=stages.climb(draft.state, FINE))
-    if not draft.is_normal:
+    if not draft.is_normal and len(draft.state.y) <= FIELD_ROWS:
         draft = draft.with_cavities().with_noise_fitted()
     draft = replace(draft, warp=_kept_positive(draft))
     state = draft.state
@@ -199,8 +236,7 @@ def finish_continuous(draft: Draft) -> Fit:
 
     def score(rows: Array, mean: Array, variance: Array) -> float:
         cavities = Cavities(mean, (variance - noises[rows]).clip(min=0))
-        own = replace(shape, relative=np.broadcast_to(shape.relative, len(noises))[rows])
-        return own.terms(observed.at(rows), cavities).value.mean()
+        return shape.at(rows).terms(observed.at(rows), cavities).value.mean()
 
     solver = stages.solver(state, score)
     posterior = stages.posterior(state, solver)
@@ -212,11 +248,20 @@ def finish_continuous(draft: Draft) -> Fit:
     stand_ins = normal_log_density(state.y, draft.cavities.mean, draft.cavities.variance + noises)
     gap = np.sum(shape.terms(observed, draft.cavities).value - stand_ins)
     posterior = replace(posterior, log_evidence=posterior.log_evidence + gap + draft.log_jacobian)
-    average = float(np.mean(replace(draft, shape=shape).likelihood.variance(draft.cavities.mean)))
+    if not isinstance(solver, Dense):  # it knows the function better than the quick solver did, so the noise shows more
+        probes = Neighbours(state.kernel, solver.X, None, NEIGHBOURS[0]).probes(stages.task.rng())
+        rows = rows_of(probes)
+        mean, variance = solver.held_out(state.y, state.noise, probes)
+        cavities = Cavities(mean, (variance - noises[rows]).clip(min=0))
+        local = recalibrated(shape.at(rows), observed.at(rows), cavities, draft.freedoms.tails)
+        shape = replace(local, relative=shape.relative)
+    some = slice(None, None, len(noises) // FIELD_ROWS + 1)
+    average = float(np.mean(replace(draft, shape=shape.at(some)).likelihood.variance(draft.cavities.mean[some])))
+    strays = min(max(len(mistakes) - 1, 0) / len(noises), MOST_STRAYS)  # one slip is no habit
 
     def flexible(noise: Gaussian) -> Flexible:
-        own_average = average * noise.noise_variance / shape.scale
-        return Flexible(noise.noise_variance, warp, shape.degrees, shape.field, own_average)
+        factor = noise.noise_variance / state.noise.noise_variance
+        return Flexible(factor * shape.scale, warp, shape.degrees, shape.field, strays, factor * average)
 
     if isinstance(posterior, Ensemble):
         posterior = replace(posterior, likelihoods=[flexible(cast(Gaussian, noise)) for noise in posterior.likelihoods])

@@ -27,6 +27,7 @@ FIELD_ROWS = 10_000
 KNOTS = 32
 FIELD_STEPS = 15
 LONGEST_STEP = 1.5  # in a row's log variance
+RESOLVED = 1e-3  # of a cavity's variance
 NEGLIGIBLE = 1e4  # a mistake's noise variance, in the target's variances
 
 
@@ -104,6 +105,10 @@ class NoiseShape:
         """Each training row's."""
         return terms(observed, cavities, self.scale * self.relative * np.ones(len(observed.z)), self.degrees)
 
+    def at(self, rows: Rows) -> "NoiseShape":
+        """For some of the training rows."""
+        return replace(self, relative=self.relative[rows]) if isinstance(self.relative, np.ndarray) else self
+
     def as_normal(self, observed: Observed, cavities: Cavities, variance: float) -> PseudoTargets:
         """The targets and normal noises that pull each cavity's mean as far as the true rows do.
 
@@ -174,6 +179,13 @@ def _with_best_tails(
     return best
 
 
+def recalibrated(shape: NoiseShape, observed: Observed, cavities: Cavities, tails: bool) -> NoiseShape:
+    """The same field, with the scale and tails that suit other cavities, of rows whose factors the shape holds."""
+    start = np.log(shape.scale * shape.relative * np.ones(len(observed.z)))
+    degrees, shift, _ = _with_best_tails(observed, cavities, start, DEGREES if tails else DEGREES[:1])
+    return replace(shape, scale=shape.scale * np.exp(shift), degrees=degrees)
+
+
 def _field_kernels(inputs: Array, relevance: Array) -> list[Kernel]:
     """Smooth in the function's mean, linear in the inputs, and smooth in them at two scales."""
     own = list(range(inputs.shape[1] - 1))
@@ -211,7 +223,8 @@ def fit_noise(
     some = observed.at(rows)
     around = Cavities(cavities.mean[rows], cavities.variance[rows])
     choices = DEGREES if tails else DEGREES[:1]
-    start = np.log(last.scale) + np.mean(np.log(last.relative))
+    # A noise far below what the cavities can resolve would have no gradient by which to come back.
+    start = max(np.log(last.scale) + np.mean(np.log(last.relative)), np.log(RESOLVED * np.median(around.variance)))
     degrees, shift, constant_score = _with_best_tails(some, around, np.full(len(rows), start), choices)
     constant = NoiseShape(np.exp(start + shift), degrees=degrees, cost=0.0 if degrees is None else TAIL_COST)
     if not varying:

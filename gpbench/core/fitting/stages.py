@@ -29,6 +29,7 @@ from gpbench.core.numerics.optimise import Optimum
 
 DENSE_ROWS = 1000  # up to which all rows at once cost no more than the blocks of a fine search
 CAVITY_NEIGHBOURS = 192  # while the kernel is still changing
+WORKING_BLOCKS = 24
 PATIENCE = 3
 
 
@@ -42,7 +43,7 @@ class Effort:
     tolerance: float  # nats a row
 
 
-ROUGH = Effort(400, 64, 32, 5e-4)
+ROUGH = Effort(400, 64, 40, 5e-4)
 FINE = Effort(DENSE_ROWS, 128, 64, 1e-4)
 
 
@@ -74,18 +75,21 @@ class Stages:
         """The task's, for its inputs."""
         return self.task.basis and self.task.basis.initialised(self.task.X)
 
-    def _is_dense(self, effort: Effort) -> bool:
+    def is_dense(self, effort: Effort) -> bool:
+        """Whether a search with this effort uses the exact evidence."""
         if self.task.solver == "vecchia" and self.task.neighbours is not None:
             return len(self.task.X) <= self.task.neighbours
         return len(self.task.X) <= effort.dense_rows or (self.task.solver == "exact" and effort is FINE)
 
     def evidence(self, kernel: Kernel, effort: Effort = ROUGH) -> Inference:
         """Exact inference, or a sample of blocks whose neighbours are the nearest under this kernel."""
-        if self._is_dense(effort):
+        if self.is_dense(effort):
             return exact if self.basis is None else partial(exact_with_basis, self.basis)
         task = self.task
         points = kernel.coordinates(task.X - task.X[0])
-        blocks = make_blocks(points, task.neighbours or effort.neighbours, task.rng(), effort.blocks)
+        blocks = make_blocks(
+            points, task.neighbours or effort.neighbours, task.rng(), effort.blocks, even=effort is ROUGH
+        )
         return partial(BlockEvidence, blocks, self.basis)
 
     def objective(self, state: State, infer: Inference) -> Objective:
@@ -120,9 +124,18 @@ class Stages:
         best = search.with_missed_structure(search.from_start(), task.kernel)
         return self._at(usual, objective, search.with_restarts(best, task.restarts, task.rng()))
 
+    def working_rows(self, kernel: Kernel) -> Array | None:
+        """Some clusters of rows at every level of spacing, on which to choose a likelihood. None if all will do."""
+        X = self.task.X
+        if len(X) <= 2 * WORKING_BLOCKS * FINE.neighbours:
+            return None
+        points = kernel.coordinates(X - X[0])
+        blocks = make_blocks(points, FINE.neighbours, self.task.rng(), WORKING_BLOCKS)
+        return np.unique(np.concatenate([block.rows for block in blocks]))
+
     def quick_solver(self, kernel: Kernel) -> Solver:
         """One that leaves each row out cheaply."""
-        if self._is_dense(FINE) and len(self.task.X) <= DENSE_ROWS:
+        if self.is_dense(FINE) and len(self.task.X) <= DENSE_ROWS:
             return Dense(kernel, self.task.X, self.basis)
         return Neighbours(kernel, self.task.X, self.basis, self.task.neighbours or CAVITY_NEIGHBOURS)
 

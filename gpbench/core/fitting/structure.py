@@ -4,21 +4,28 @@ from dataclasses import replace
 
 import numpy as np
 
-from gpbench.core.fitting.stages import Stages, State
-from gpbench.core.kernels import Elementary, Kernel, Linear, Matern, SquaredExponential
+from gpbench.core.fitting.objective import Inference
+from gpbench.core.fitting.stages import DENSE_ROWS, FINE, Stages, State
+from gpbench.core.kernels import Elementary, Kernel, Linear, Matern, SquaredExponential, Stationary
 from gpbench.core.numerics.linalg import Array
 from gpbench.core.scales import column_spread
 
 CLEARLY_BETTER = 1.0  # nats, by which another form must beat the one in hand
+SAMPLED_ROWS = 2000  # beyond which the evidence is a sample's, scaled up
+ROOM_FOR_TWO = 5.0  # length-scales in the inputs' extent
 SMOOTHER = (2.5, np.inf)
 ROUGHER = (0.5,)
 
 
 def default_kernel(X: Array) -> Kernel:
-    """Matérn 3/2 with a length-scale for each input that varies, plus a plane, all in standard deviations."""
+    """Matérn 3/2 with a length-scale for each input that varies, in standard deviations.
+
+    With few rows it has a plane too, which their prior lets fade. With many, a plane has to earn its cost.
+    """
     varying = np.flatnonzero(column_spread(X))
     columns = varying.tolist() if 0 < len(varying) < X.shape[1] else None
-    return Matern(1.5, ard=True, columns=columns, units="sd") + Linear(columns=columns, units="sd")
+    curved = Matern(1.5, ard=True, columns=columns, units="sd")
+    return curved + Linear(columns=columns, units="sd") if len(X) <= DENSE_ROWS else curved
 
 
 def with_smoothness(kernel: Kernel, nu: float) -> Kernel:
@@ -35,21 +42,54 @@ def with_smoothness(kernel: Kernel, nu: float) -> Kernel:
     return kernel.map_leaves(changed)
 
 
+def _best_smoothness(stages: Stages, first: State, infer: Inference, margin: float) -> State:
+    best = first
+    # Blocks can't see the finest scale, at which the squared exponential is the one that goes badly wrong.
+    smoother = SMOOTHER if stages.is_dense(FINE) else SMOOTHER[:1]
+    for ladder in (smoother, ROUGHER):
+        last = first
+        for nu in ladder:
+            found = stages.climb(replace(last, kernel=with_smoothness(last.kernel, nu)), infer=infer)
+            if found.value > best.value + margin:
+                best = found
+            if found.value < last.value + margin / 2:
+                break
+            last = found
+        if best is not first or found.value > first.value - margin:  # then the other direction leads downhill
+            break
+    return best
+
+
+def _with_second_scale(state: State, X: Array) -> State | None:
+    """A start with a second, longer Matérn, if the first is short enough to leave room for one."""
+    first = next(state.kernel.leaves())
+    assert isinstance(first, Stationary)
+    extent = np.linalg.norm(column_spread(X[:, first.positions(X.shape[1])]) / first.lengths)
+    if extent < ROOM_FOR_TWO:
+        return None
+    second = Matern(0.5, extent**0.75, state.variance / 2, columns=first.columns, units=first.lengths)
+    return replace(state, kernel=state.kernel + second)
+
+
 def choose_form(stages: Stages, state: State) -> State:
     """The default kernel in whichever form is clearly best. A kernel that was given stays as it is."""
     if not (stages.task.free_kernel and stages.task.optimize):
         return state
     infer = stages.evidence(state.kernel)
-    first = best = stages.climb(state, infer=infer)
-    for ladder in (SMOOTHER, ROUGHER):
-        last = first
-        for nu in ladder:
-            found = stages.climb(replace(last, kernel=with_smoothness(last.kernel, nu)), infer=infer)
-            if found.value > best.value + CLEARLY_BETTER:
-                best = found
-            if found.value < last.value + CLEARLY_BETTER / 2:
-                break
-            last = found
-        if found.value > first.value - CLEARLY_BETTER:  # then the other direction leads downhill
-            break
-    return best
+    margin = CLEARLY_BETTER * max(1, len(state.y) / SAMPLED_ROWS)
+    middle = stages.climb(state, infer=infer)
+    best = _best_smoothness(stages, middle, infer, margin)
+    # A rough kernel may be standing in for two scales, so it gives way to the smoother one here.
+    start = _with_second_scale(best, stages.task.X) or _with_second_scale(middle, stages.task.X)
+    if start is not None:
+        found = stages.climb(start, infer=infer)
+        best = found if found.value > best.value + 2 * margin else best
+    leaves = list(best.kernel.leaves())
+    if any(isinstance(leaf, Linear) for leaf in leaves):
+        return best
+    plane = Linear(columns=leaves[0].columns, units="sd").initialised(stages.task.X, best.variance / 2)
+    with_plane = best.kernel + plane
+    without, with_it = (
+        infer(kernel, best.noise, stages.task.X, best.y).log_evidence for kernel in (best.kernel, with_plane)
+    )
+    return replace(best, kernel=with_plane) if with_it > without + margin else best

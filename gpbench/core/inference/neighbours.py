@@ -53,12 +53,21 @@ class Block(NamedTuple):
     weight: float = 1.0
 
 
-def make_blocks(points: Array, neighbours: int, rng: np.random.Generator, most: int | None = None) -> list[Block]:
+def make_blocks(
+    points: Array,
+    neighbours: int,
+    rng: np.random.Generator,
+    most: int | None = None,
+    even: bool = False,
+) -> list[Block]:
     """Vecchia's factors for all rows, or a weighted sample of about `most` of them.
 
     The rows are shuffled and cut into levels that double. A block is a compact part of one level, and its neighbours
     are the nearest rows of earlier levels, which cover twice its volume. Early levels carry the long range, and late
     ones the short. A sample has blocks from every level: unlike a sample of rows, it keeps short gaps.
+
+    The last levels hold most rows, and so drown the long range. An `even` sample weighs all its blocks alike, and
+    takes more of them from early levels.
     """
     size = max(neighbours // 2, 1)
     order = rng.permutation(len(points))
@@ -68,7 +77,8 @@ def make_blocks(points: Array, neighbours: int, rng: np.random.Generator, most: 
     counts = np.ceil(np.diff(ends) / size).astype(int)
     quotas = counts
     if most is not None and counts.sum() > most:
-        quotas = np.minimum(counts, np.ceil(most * counts / counts.sum())).astype(int)
+        shares = np.sqrt(counts) if even else counts
+        quotas = np.minimum(counts, np.ceil(most * shares / shares.sum())).astype(int)
     blocks = [Block(order[: ends[0]], 0)]
     for start, end, count, quota in zip(ends, ends[1:], counts, quotas):
         wanted = ((np.arange(quota) + rng.random()) * count / quota).astype(int)
@@ -77,7 +87,10 @@ def make_blocks(points: Array, neighbours: int, rng: np.random.Generator, most: 
         earlier = order[_nearest(_tree(points[order[:start]]), centres, neighbours)]
         weight = (end - start) / sum(map(len, parts))
         blocks += [Block(np.concatenate([near, part]), len(near), weight) for near, part in zip(earlier, parts)]
-    return blocks
+    if not even:
+        return blocks
+    weight = len(points) / sum(len(block.rows) - block.neighbours for block in blocks)
+    return [block._replace(weight=weight) for block in blocks]
 
 
 def place_anchors(points: Array, elsewhere: Array, neighbours: int) -> Array:

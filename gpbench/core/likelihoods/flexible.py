@@ -67,6 +67,8 @@ class Flexible(RegressionLikelihood):
         Of the Student's t that the noise resembles. None makes it normal.
     field
         How the noise varies from row to row. None makes it constant.
+    strays
+        The share of targets that land anywhere in the range, whatever their inputs.
     average
         The noise's variance in the target's units, over the training rows.
     """
@@ -81,6 +83,7 @@ class Flexible(RegressionLikelihood):
         warp: Warp | None = None,
         degrees_of_freedom: float | None = None,
         field: NoiseField | None = None,
+        strays: float = 0.0,
         average: float | None = None,
     ) -> None:
         super().__init__(noise_variance=noise_variance)
@@ -89,12 +92,13 @@ class Flexible(RegressionLikelihood):
         self.warp = warp or Warp(0.0, 0.0, 1.0)
         self.degrees_of_freedom = degrees_of_freedom
         self.field = field
+        self.strays = strays
         self.average = average
         self._relative: Array | float = 1.0
 
     def settings(self) -> dict[str, Any]:
         """The constructor arguments that rebuild this likelihood."""
-        own = ("warp", "degrees_of_freedom", "field", "average")
+        own = ("warp", "degrees_of_freedom", "field", "strays", "average")
         return super().settings() | {name: vars(self)[name] for name in own}
 
     def given(self, X: Array, latent_mean: Callable[[], Array]) -> Self:
@@ -118,7 +122,12 @@ class Flexible(RegressionLikelihood):
         """A mixture of normals, carried back to the target's scale."""
         weights, factors = tail_mixture(self.degrees_of_freedom)
         noise = self.noise_variance * self._relative
-        return Transformed(mix(weights, [Normal(mean, variance + noise * factor) for factor in factors]), self.warp)
+        normals = [Normal(mean, variance + noise * factor) for factor in factors]
+        if self.strays:
+            span = np.ptp(self.warp.forward(np.array([self.warp.low, self.warp.high])))
+            normals.append(Normal(mean, variance + (span / 4) ** 2))
+            weights = np.append((1 - self.strays) * weights, self.strays)
+        return Transformed(mix(weights, normals), self.warp)
 
     def _conditional(self, f: Array) -> Distribution:
         return self.predictive(f, np.zeros(f.shape))
