@@ -141,7 +141,8 @@ def our_fit(task: Task) -> Timed[float]:
     """The log evidence at its peak, and the time to find it."""
     import scipy.optimize  # noqa: F401  (so that its import isn't timed)
 
-    from gpbench.estimators.gp import GPClassifier, GPRegressor
+    from gpbench.estimators.gp_classifier import GPClassifier
+    from gpbench.estimators.gp_regressor import GPRegressor
 
     X, y = thesis_data(task)
     model = {
@@ -235,7 +236,7 @@ def prediction() -> None:
     """Prediction from the same fixed model."""
     from sklearn.gaussian_process import GaussianProcessRegressor, kernels
 
-    from gpbench.estimators.gp import GPRegressor
+    from gpbench.estimators.gp_regressor import GPRegressor
 
     ours = GPRegressor("se(3, 1)", 0.1, optimize=False, likelihood="gaussian", hyperparameters="evidence")
     theirs = GaussianProcessRegressor(kernels.RBF(3.0), alpha=0.1, optimizer=None)

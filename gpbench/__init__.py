@@ -38,7 +38,8 @@ if TYPE_CHECKING:
     from gpbench import datasets, kernels, likelihoods, sbc
     from gpbench.core.inference.bases import Fourier, Polynomial
     from gpbench.estimators.fixed_mean import FixedMeanClassifier, FixedMeanRegressor
-    from gpbench.estimators.gp import GPClassifier, GPRegressor
+    from gpbench.estimators.gp_classifier import GPClassifier
+    from gpbench.estimators.gp_regressor import GPRegressor
     from gpbench.estimators.linear import BayesianLinearRegression, BayesianLogisticRegression, LeastSquares
     from gpbench.estimators.variational import DecoupledGPRegressor, DeepGPRegressor, ImplicitProcessRegressor
     from gpbench.loading import load
@@ -48,8 +49,10 @@ else:
     def __getattr__(name: str) -> object:
         """Import each name on first use, so that the command line starts at once."""
         match name:
-            case "GPRegressor" | "GPClassifier":
-                import gpbench.estimators.gp as home
+            case "GPRegressor":
+                import gpbench.estimators.gp_regressor as home
+            case "GPClassifier":
+                import gpbench.estimators.gp_classifier as home
             case "LeastSquares" | "BayesianLinearRegression" | "BayesianLogisticRegression":
                 import gpbench.estimators.linear as home
             case "DecoupledGPRegressor" | "DeepGPRegressor" | "ImplicitProcessRegressor":

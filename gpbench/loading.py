@@ -6,7 +6,8 @@ import numpy as np
 
 from gpbench.errors import InputError
 from gpbench.estimators.base import Estimator
-from gpbench.estimators.gp import GPClassifier, GPRegressor
+from gpbench.estimators.gp_classifier import GPClassifier
+from gpbench.estimators.gp_regressor import GPRegressor
 from gpbench.estimators.linear import BayesianLinearRegression, BayesianLogisticRegression, LeastSquares
 from gpbench.estimators.records import EstimatorRecord
 from gpbench.estimators.variational import DecoupledGPRegressor, DeepGPRegressor, ImplicitProcessRegressor

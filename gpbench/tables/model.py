@@ -9,7 +9,6 @@ from typing import Self
 import numpy as np
 import pandas as pd
 
-from gpbench.core.fitting.choice import bic
 from gpbench.core.likelihoods import Gaussian
 from gpbench.core.likelihoods.distributions import Distribution
 from gpbench.core.likelihoods.transforms import Log, Transform, Transformed
@@ -22,7 +21,7 @@ from gpbench.estimators.kernel_model import KernelModel
 from gpbench.estimators.records import EstimatorRecord
 from gpbench.estimators.regressor import Regressor
 from gpbench.storage import model_file
-from gpbench.tables import candidates, recipes
+from gpbench.tables import recipes
 from gpbench.tables.dataset import Dataset
 from gpbench.tables.new_rows import Block, read_blocks
 from gpbench.tables.options import PredictOptions
@@ -271,13 +270,5 @@ def fit_named(name: str, data: Dataset, kernel: str | None, seed: int) -> TableM
 
 
 def fit_best(data: Dataset, kernel: str | None, seed: int) -> TableModel:
-    """Of the GPs that suit the table, on logs too if it is skewed, the one with the lowest BIC."""
-    field = candidates.gp_models(data, kernel)
-    if candidates.suits_logs(data):
-        field += [recipes.on_logs(recipe) for recipe in field]
-
-    def bic_of_target(model: TableModel) -> float:
-        log_jacobian = model.transform.log_slope(data.y).sum() if model.transform else 0.0
-        return bic(model.estimator.posterior_, model.rows) - 2 * log_jacobian
-
-    return min((TableModel.fit(recipe, data, kernel, seed, verbose=True) for recipe in field), key=bic_of_target)
+    """The library's default model."""
+    return TableModel.fit(recipes.find("auto", data), data, kernel, seed, verbose=True)

@@ -13,7 +13,8 @@ from gpbench.errors import InputError, unknown
 from gpbench.estimators.classifier import Classifier
 from gpbench.estimators.encoding import Encoding
 from gpbench.estimators.fixed_mean import FixedMeanClassifier, FixedMeanRegressor
-from gpbench.estimators.gp import GPClassifier, GPRegressor
+from gpbench.estimators.gp_classifier import GPClassifier
+from gpbench.estimators.gp_regressor import GPRegressor
 from gpbench.estimators.linear import BayesianLinearRegression, BayesianLogisticRegression, LeastSquares
 from gpbench.estimators.regressor import Regressor
 from gpbench.estimators.variational import DecoupledGPRegressor, DeepGPRegressor, ImplicitProcessRegressor
@@ -121,6 +122,7 @@ TREND = {"mean": "linear", "likelihood": "gaussian"}
 RECIPES = (
     Recipe("least_squares", "regression", LeastSquares, takes_kernel=False, baseline=True),
     Recipe("linear", "regression", BayesianLinearRegression, takes_kernel=False, baseline=True),
+    Recipe("auto", "regression", GPRegressor, takes_noise=True),
     Recipe("gp", "regression", GPRegressor, ONE_LENGTHSCALE, takes_noise=True),
     Recipe("gp_ard", "regression", GPRegressor, ARD, takes_kernel=False, takes_noise=True),
     Recipe("gp_trend", "regression", GPRegressor, TREND, takes_noise=True),
@@ -137,6 +139,7 @@ RECIPES = (
     Recipe("gp_ard_log", "regression", GPRegressor, ARD, takes_kernel=False, logs_of="gp_ard"),
     Recipe("gp_trend_log", "regression", GPRegressor, TREND, logs_of="gp_trend"),
     Recipe("logistic", "classification", BayesianLogisticRegression, takes_kernel=False, baseline=True),
+    Recipe("auto", "classification", GPClassifier),
     Recipe("laplace", "classification", GPClassifier, {"method": "laplace"}, most_rows=MOST_LAPLACE_ROWS),
     # For two classes "auto" is EP, on whichever solver suits the rows.
     Recipe("ep", "classification", GPClassifier, {"method": "auto"}, binary_only=True),

@@ -2,13 +2,13 @@
 
 import numpy as np
 import pytest
-from gpbench.core.fitting.stages import DENSE_ROWS
 from helpers import classification_data, regression_data
 from numpy.testing import assert_allclose
 from scipy import stats
 
 from gpbench import GPClassifier, GPRegressor
 from gpbench.core.fitting.solvers import NEIGHBOURS
+from gpbench.core.fitting.stages import DENSE_ROWS
 from gpbench.kernels import Matern
 
 X, y = regression_data(60)

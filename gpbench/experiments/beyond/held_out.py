@@ -11,7 +11,7 @@ from gpbench import datasets, plots, scores
 from gpbench.core.kernels import Matern
 from gpbench.core.likelihoods.distributions import Distribution
 from gpbench.core.numerics.linalg import Array
-from gpbench.estimators.gp import GPRegressor
+from gpbench.estimators.gp_regressor import GPRegressor
 from gpbench.estimators.regressor import Regressor
 
 Model = TypeVar("Model", bound=Regressor)

@@ -13,7 +13,7 @@ from gpbench import plots
 from gpbench.core.numerics.linalg import Array
 from gpbench.core.parameters import Fixed
 from gpbench.core.variational.implicit import ImplicitPosterior
-from gpbench.estimators.gp import GPRegressor
+from gpbench.estimators.gp_regressor import GPRegressor
 from gpbench.estimators.variational import ImplicitProcessRegressor
 from gpbench.experiments.base import Parameters, Result, option
 from gpbench.experiments.beyond.held_out import Scores, Split, concrete_split, textbook_gp, with_a_gap

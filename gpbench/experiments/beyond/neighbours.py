@@ -14,7 +14,7 @@ from pydantic import Field
 
 from gpbench import plots, scores
 from gpbench.core.numerics.linalg import Array
-from gpbench.estimators.gp import GPRegressor
+from gpbench.estimators.gp_regressor import GPRegressor
 from gpbench.experiments.base import Parameters, Result, option, scale
 from gpbench.workers import Workers
 

@@ -11,7 +11,7 @@ from gpbench import datasets, plots, scores
 from gpbench.core.inference.posterior import draw
 from gpbench.core.likelihoods.distributions import Distribution
 from gpbench.core.numerics.linalg import Array
-from gpbench.estimators.gp import GPRegressor
+from gpbench.estimators.gp_regressor import GPRegressor
 from gpbench.experiments.base import Parameters, Result, option
 from gpbench.kernels import Fixed, Kernel, Linear, Matern, Periodic, RationalQuadratic
 from gpbench.kernels import SquaredExponential as SE
