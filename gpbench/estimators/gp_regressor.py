@@ -151,6 +151,7 @@ class GPRegressor(Regressor, GPModel):
         likelihood = self._likelihood(noise_variance, len(targets))
         if measurement_variance is not None:
             likelihood = _with_measurements(likelihood, measurement_variance, len(targets))
+        likelihood = likelihood.for_targets(targets)
         check_targets(likelihood, targets)
         method = self._method(likelihood, basis)
         with self._schedule() as schedule:

@@ -127,6 +127,8 @@ def test_laplace_on_one_count_covers_what_a_direct_sum_says():
     ("method", "likelihood", "replications"),
     [
         ("ep", "poisson", 500),
+        ("ep", "negative_binomial", 300),
+        ("ep", "ordinal", 300),
         ("ess", "poisson", 200),
         ("ess", StudentT(1.0), 200),
         ("laplace", Logistic(), 300),

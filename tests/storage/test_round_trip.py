@@ -40,6 +40,8 @@ MODELS = {
     "basis": (gp.GPRegressor(mean=gp.Fourier(6.0, prior_variance=4.0)), NUMBERS),
     "student": (gp.GPRegressor(likelihood="student"), NUMBERS),
     "poisson": (gp.GPRegressor(likelihood="poisson"), COUNTS),
+    "negative binomial": (gp.GPRegressor(likelihood="negative_binomial"), COUNTS),
+    "ordinal": (gp.GPRegressor(likelihood="ordinal"), COUNTS.clip(max=3)),
     "vfe": (gp.GPRegressor(method="vfe", n_inducing=4), NUMBERS),
     "svgp": (gp.GPRegressor(method="svgp", **BRIEFLY), NUMBERS),
     "ep": (gp.GPClassifier(), TWO),

@@ -4,6 +4,8 @@ from gpbench.core.likelihoods.base import Expansion, Expectation, Likelihood, Si
 from gpbench.core.likelihoods.bernoulli import Bernoulli, Logit, Probit
 from gpbench.core.likelihoods.distributions import normal_log_density
 from gpbench.core.likelihoods.gaussian import Gaussian
+from gpbench.core.likelihoods.negative_binomial import NegativeBinomial
+from gpbench.core.likelihoods.ordinal import Ordinal
 from gpbench.core.likelihoods.poisson import Poisson
 from gpbench.core.likelihoods.regression import LogLink, RegressionLikelihood
 from gpbench.core.likelihoods.softmax import Softmax
@@ -19,6 +21,8 @@ __all__ = [
     "Likelihood",
     "LogLink",
     "Logit",
+    "NegativeBinomial",
+    "Ordinal",
     "Poisson",
     "Probit",
     "RegressionLikelihood",

@@ -44,6 +44,10 @@ class RegressionLikelihood(Likelihood):
         """Whether each value is one that can be observed."""
         return np.isfinite(y)
 
+    def for_targets(self, y: Array) -> Self:
+        """The likelihood with whatever it must read from the training targets, such as their levels."""
+        return self
+
     def centred(self, y: Array) -> tuple[Self, float]:
         """A likelihood, and an offset to take from y, under which f = 0 gives y's average."""
         return self, float(y[0] + np.mean(y - y[0]))

@@ -4,6 +4,8 @@ from gpbench.core.likelihoods.base import Likelihood
 from gpbench.core.likelihoods.bernoulli import Logit, Probit
 from gpbench.core.likelihoods.flexible import Flexible
 from gpbench.core.likelihoods.gaussian import Gaussian
+from gpbench.core.likelihoods.negative_binomial import NegativeBinomial
+from gpbench.core.likelihoods.ordinal import Ordinal
 from gpbench.core.likelihoods.poisson import Poisson
 from gpbench.core.likelihoods.softmax import Softmax
 from gpbench.core.likelihoods.student import StudentT
@@ -13,6 +15,8 @@ LIKELIHOODS: dict[str, type[Likelihood]] = {
     "gaussian": Gaussian,
     "student": StudentT,
     "poisson": Poisson,
+    "negative_binomial": NegativeBinomial,
+    "ordinal": Ordinal,
     "flexible": Flexible,
     "probit": Probit,
     "logit": Logit,

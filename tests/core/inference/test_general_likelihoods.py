@@ -9,7 +9,7 @@ from scipy import optimize, stats
 from gpbench.core.inference.ep import ep
 from gpbench.core.inference.laplace import laplace
 from gpbench.core.inference.slice_sampling import slice_sample
-from gpbench.core.likelihoods import Gaussian, Likelihood, Poisson, StudentT
+from gpbench.core.likelihoods import Gaussian, Likelihood, NegativeBinomial, Ordinal, Poisson, StudentT
 from gpbench.core.numerics.linalg import square_root
 from gpbench.kernels import Matern, SquaredExponential
 
@@ -35,6 +35,10 @@ class LogisticNoise(Likelihood):
     [
         (laplace, Poisson(3.0), COUNTS),
         (ep, Poisson(3.0), COUNTS),
+        (laplace, NegativeBinomial(3.0), COUNTS),
+        (ep, NegativeBinomial(3.0), COUNTS),
+        (laplace, Ordinal([0, 1, 2], [0.2, 0.3, 0.5], 0.3), COUNTS.clip(max=2)),
+        (ep, Ordinal([0, 1, 2], [0.2, 0.3, 0.5], 0.3), COUNTS.clip(max=2)),
         (laplace, StudentT(0.1, 4.0), WILD),
         (laplace, Gaussian(0.1), y),
         (laplace, LogisticNoise(0.3), y),

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 from scipy import integrate, stats
 
-from gpbench.core.likelihoods import LIKELIHOODS, Gaussian, Likelihood, Poisson, StudentT
+from gpbench.core.likelihoods import LIKELIHOODS, Gaussian, Likelihood, NegativeBinomial, Poisson, StudentT
 from gpbench.core.parameters import Bounded, Fixed
 from gpbench.errors import InputError
 
@@ -15,6 +15,7 @@ CASES = {
     "gaussian": (Gaussian(0.3), lambda f: stats.norm(f, 0.3**0.5)),
     "student": (StudentT(0.6, 3.0), lambda f: stats.t(3, f, 0.2**0.5)),
     "poisson": (Poisson(2.0), lambda f: stats.poisson(2 * np.exp(f))),
+    "negative_binomial": (NegativeBinomial(2.0, 0.4), lambda f: stats.nbinom(2.5, 2.5 / (2.5 + 2 * np.exp(f)))),
 }
 Y = np.array([0.0, 1, 2, 9])
 F = np.array([0.3, -1.0, 0.1, 1.2])
@@ -34,7 +35,7 @@ def test_the_conditional_distribution_is_scipy_s(name, rng):
     assert_allclose(np.mean(draws <= Y, axis=0), peer(F).cdf(Y), atol=0.01)
 
 
-@pytest.mark.parametrize("name", ["gaussian", "student", "poisson", "probit", "logit"])
+@pytest.mark.parametrize("name", ["gaussian", "student", "poisson", "negative_binomial", "probit", "logit"])
 def test_closed_form_derivatives_equal_the_numerical_defaults(name):
     likelihood = LIKELIHOODS[name]()
     y = Y.clip(max=1) if likelihood.labels else Y
