@@ -1,5 +1,7 @@
 """The data sets that ship with gpbench or with scikit-learn. Credits are in data/CREDITS.md."""
 
+from typing import Literal
+
 import numpy as np
 import pandas as pd
 
@@ -12,9 +14,11 @@ TARGETS = {
     "advertising": "sales",
     "breast-cancer": "diagnosis",
     "co2": "co2",
+    "coal": "count",
     "concrete": "compressive_strength",
     "digits": "digit",
     "iris": "species",
+    "motorcycle": "accel_g",
     "snelson": "y",
     "wine": "cultivar",
 }
@@ -31,7 +35,14 @@ def load(name: str) -> pd.DataFrame:
     if name == "co2":
         return pd.read_csv(PACKAGE / "data/co2_weekly.csv", parse_dates=["date"], date_format="%Y%m%d")
     path = PACKAGE / f"data/{name}.csv"
-    return pd.read_csv(path) if path.exists() else _from_scikit_learn(name)
+    if not path.exists():
+        return _from_scikit_learn(name)
+    return pd.read_csv(path).drop(columns="fold", errors="ignore")
+
+
+def folds(name: Literal["coal", "motorcycle"]) -> Array:
+    """The published fold, 0 to 9, in which each row is tested. Rows with -1 are left out altogether."""
+    return pd.read_csv(PACKAGE / f"data/{name}.csv")["fold"].to_numpy()
 
 
 def _from_scikit_learn(name: str) -> pd.DataFrame:

@@ -18,7 +18,8 @@ Model = TypeVar("Model", bound=Regressor)
 Scores = dict[str, float]
 
 TEST_ROWS = 2000  # of simulated data
-CONCRETE_TRAINING_ROWS = 927  # of 1,030
+CONCRETE_ROWS = 1030
+CONCRETE_TRAINING_ROWS = 927
 
 
 class Split(NamedTuple):
@@ -72,11 +73,16 @@ def with_a_gap(rows: int, rng: np.random.Generator) -> Split:
     return simulate(lambda x: np.sin(2 * x) + x / 3, inputs, rows, 0.15, rng)
 
 
-def concrete_split(index: int) -> Split:
-    """One of the literature's 20 standard splits, which are successive permutations from one seeded generator."""
-    X, y = datasets.arrays(datasets.load("concrete"))
+def concrete_rows(index: int) -> tuple[Array, Array]:
+    """The training and test rows of a standard split. The 20 are successive permutations from one seeded generator."""
     stream = np.random.RandomState(1)
     for _ in range(index + 1):
-        order = stream.permutation(len(y))
-    train, test = np.split(order, [CONCRETE_TRAINING_ROWS])
+        order = stream.permutation(CONCRETE_ROWS)
+    return order[:CONCRETE_TRAINING_ROWS], order[CONCRETE_TRAINING_ROWS:]
+
+
+def concrete_split(index: int) -> Split:
+    """One of the literature's 20 standard splits."""
+    X, y = datasets.arrays(datasets.load("concrete"))
+    train, test = concrete_rows(index)
     return Split(X[train], y[train], X[test], y[test])
