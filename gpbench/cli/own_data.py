@@ -44,14 +44,12 @@ def _would_lose(path: Path) -> bool:
 def _fit(
     values: Values,
     model: Annotated[Path, typer.Option(help="The file to write.", metavar="FILE")],
-    method: Annotated[
-        str | None, typer.Option(help="A model's name from `compare`.", show_default="the main GP")
-    ] = None,
+    method: Annotated[str, typer.Option(help="A model's name from `compare`.")] = "auto",
     force: Force = False,
 ) -> None:
     from gpbench.storage.model_file import is_model
     from gpbench.tables import dataset
-    from gpbench.tables.model import fit_best, fit_named
+    from gpbench.tables.model import fit_named
     from gpbench.tables.options import TableOptions
 
     settings = TableOptions.checked(values)
@@ -59,12 +57,9 @@ def _fit(
     if _would_lose(model) and not force and not is_model(model):
         raise InputError(f"--model {model} exists, and isn't a gpbench model. Name a new file, or add --force.")
     data = dataset.load(settings)
-    if method is None:
-        fitted = fit_best(data, settings.kernel, settings.seed)
-    else:
-        fitted = fit_named(method, data, settings.kernel, settings.seed)
+    fitted = fit_named(method, data, settings.kernel, settings.seed)
     fitted.save(model)
-    for remark in [str(data.schema), *data.notes, *fitted.remarks()]:
+    for remark in [str(data.schema), *data.notes, *fitted.remarks(data.inputs.index.tolist())]:
         terminal.say(remark)
     terminal.say(f"Wrote {fitted.name} to {model}")
 

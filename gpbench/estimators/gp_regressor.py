@@ -97,9 +97,6 @@ class GPRegressor(Regressor, GPModel):
     >>> lower, upper = model.predict_distribution([[1.5]]).interval(0.9)
     """
 
-    outliers_: Array = np.empty(0, int)
-    row_groups_: Array | None = None  # each training row's place among the distinct ones, if copies were merged
-
     stored_as = "gp_regressor"
 
     def __init__(

@@ -130,6 +130,11 @@ class Regressor(RegressorMixin, Estimator):
             return self._offset(X) + self.y_scale_ * self.posterior_.predict_mean(inputs)
         return self._moments(X)[0]
 
+    def _centre(self, X: ArrayLike) -> Array:
+        """The function at the latent mean. It needs no variance under any likelihood."""
+        latent_mean = self.posterior_.predict_mean(self._inputs(X))
+        return self._offset(X) + self.y_scale_ * self.likelihood_.mean(latent_mean)
+
     def _covariance(self, inputs: Array) -> Array:
         """Between different rows' observations, on the posterior's scale."""
         if not isinstance(self.posterior_, GaussianPosterior | Ensemble):

@@ -120,7 +120,7 @@ def compare(
     time : str, optional
         Each fold is tested only on rows that are later in this column.
     models : str or list of str
-        The names of the models to compare. By default, those that suit the table.
+        The names of the models to compare. By default "auto", the textbook "gp" and the linear baselines.
     positive : label, optional
         The class that the figures are about. By default, the rarest.
     folds : int, optional
@@ -204,10 +204,10 @@ def _names(labels: object) -> list[str]:
 def compare_models(data: Dataset, options: CompareOptions, workers: Workers) -> Comparison:
     """The comparison of a table that has been read. The command and `compare` both come here."""
     positive = _positive_class(options.positive, data)
-    field = candidates.chosen_field(options.models, data) or candidates.default_field(data, options.kernel)
+    field = candidates.chosen_field(options.models, data) or candidates.default_field(data)
     check_kernel_is_used(options.kernel, field)
     if data.noise is not None and not options.models:
-        data.notes.append("The linear baselines and the models on logs can't use known errors, and are left out.")
+        data.notes.append("The linear baselines can't use known errors, and are left out.")
     usual_folds = 3 if len(data.y) > MANY_ROWS else 5
     folds = make_folds(data, options.folds or usual_folds, options.seed)
     if len(data.y) <= FEW_ROWS and len(data.classes) <= 2 and not options.models:
@@ -253,7 +253,7 @@ def _conclusion(ranked: list[Validated], held_out: Array, data: Dataset, folds: 
     task = task_of(data)
     losses = {model.recipe.name: model.by_fold(LOSSES[task]) for model in ranked}
     baselines = {model.recipe.name for model in ranked if model.recipe.baseline}
-    blind = np.array([validation.blind_loss(data, fold) for fold in folds])
+    blind = validation.blind_losses(data, folds, ranked[0])
     best = ranked[0]
     if data.classes:
         trust = conclusion.trust_in_probabilities(held_out, best.predictions.to_numpy(), np.random.default_rng(seed))

@@ -16,6 +16,7 @@ from gpbench import plots
 from gpbench.core.numerics.linalg import Array
 from gpbench.tables.dataset import Dataset
 from gpbench.tables.model import TableModel
+from gpbench.tables.outcomes import coverage
 from gpbench.tables.reliability import calibration_bins
 
 MOST_INTERVALS = 400
@@ -29,12 +30,6 @@ Series = dict[str, Array]  # arrays of one length, by name
 
 def _some_rows(count: int, most: int) -> Array:
     return np.random.default_rng(0).permutation(count)[:most]
-
-
-def coverage(cdf: Array, levels: Array) -> Array:
-    """The share of values inside the central interval of each level, given each value's predictive cdf."""
-    levels_needed = np.sort(np.abs(2 * cdf - 1))
-    return np.searchsorted(levels_needed, levels) / len(cdf)
 
 
 @dataclass(frozen=True)
@@ -54,7 +49,7 @@ class Regression:
         few = _some_rows(len(y), MOST_INTERVALS)
         shown = {name: predictions[best][name].to_numpy()[few] for name in ("mean", "lower", "upper")}
         levels = np.linspace(0, 0.995, 60)
-        shares = {name: coverage(predicted["cdf"].to_numpy(), levels) for name, predicted in predictions.items()}
+        shares = {name: coverage(predicted["rank"].to_numpy(), levels) for name, predicted in predictions.items()}
         return cls(best, target, {"observed": y[few], **shown}, levels, shares)
 
     def draw(self) -> Figure:

@@ -1,7 +1,7 @@
 """An estimator together with its column handling: what `gpbench fit` saves."""
 
 import warnings
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Self
@@ -117,8 +117,8 @@ class TableModel:
         return float(likelihood.known.mean())
 
     def centre(self, inputs: pd.DataFrame) -> Array:
-        """The mean on the modelled scale, in the target's own units. It needs no variances, and so is quick."""
-        modelled = np.asarray(self._regressor.predict(inputs))
+        """The latent mean, in the target's own units. It needs no variances, and so is quick."""
+        modelled = self._regressor._centre(inputs)
         return self.transform.inverse(modelled) if self.transform else modelled
 
     def probabilities(self, inputs: pd.DataFrame) -> Array:
@@ -208,13 +208,13 @@ class TableModel:
                 return field.role in ("id", "group")
         return bool(ID_NAME.fullmatch(name))
 
-    def remarks(self) -> list[str]:
-        """What there is to say about the fit."""
+    def remarks(self, row_numbers: Sequence[object] | None = None) -> list[str]:
+        """What there is to say about the fit. `row_numbers` are the training rows', by which outliers are named."""
         remarks = []
         if self.transform:
             remarks.append("The target is modelled on logs. Predictions are in its own units.")
         if isinstance(self.estimator, KernelModel):
-            remarks.append(self.estimator.summary())
+            remarks.append(self.estimator.summary(row_numbers))
         if not self.estimator.converged_:
             remarks.append("The fit didn't converge. Check it with gpbench compare.")
         return remarks
@@ -267,8 +267,3 @@ def fit_named(name: str, data: Dataset, kernel: str | None, seed: int) -> TableM
             f"{recipe.name} wraps a scikit-learn model, which only a pickle could save. Choose another --method."
         )
     return TableModel.fit(recipe, data, kernel, seed, verbose=True)
-
-
-def fit_best(data: Dataset, kernel: str | None, seed: int) -> TableModel:
-    """The library's default model."""
-    return TableModel.fit(recipes.find("auto", data), data, kernel, seed, verbose=True)

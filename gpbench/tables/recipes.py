@@ -8,6 +8,7 @@ import pandas as pd
 from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.pipeline import make_pipeline
 
+from gpbench.core.kernels.expressions import parse_kernel
 from gpbench.core.numerics.linalg import Array
 from gpbench.errors import InputError, unknown
 from gpbench.estimators.classifier import Classifier
@@ -39,8 +40,8 @@ class Recipe:
         Whether the user's `--kernel` replaces the one in `settings`.
     takes_noise
         Whether it can use the known errors of `--noise`.
-    logs_of
-        The name of the model that this one fits to the target's logarithm, if it does.
+    on_logs
+        Whether it is fitted to the target's logarithm.
     baseline
         Whether it is a linear model, which a GP has to beat to be worth having.
     most_rows, binary_only
@@ -55,22 +56,19 @@ class Recipe:
     settings: Mapping[str, object] = field(default_factory=dict)
     takes_kernel: bool = True
     takes_noise: bool = False
-    logs_of: str | None = None
+    on_logs: bool = False
     baseline: bool = False
     most_rows: int | None = None
     binary_only: bool = False
     savable: bool = True
-
-    @property
-    def on_logs(self) -> bool:
-        """Whether it models the target's logarithm."""
-        return self.logs_of is not None
 
     def build(self, kernel: str | None, seed: int, verbose: bool = False) -> Regressor | Classifier:
         """The estimator, not yet fitted."""
         settings = dict(self.settings)
         if kernel and self.takes_kernel:
             settings["kernel"] = kernel
+            if any(parse_kernel(kernel).priors()):  # the plain evidence would ignore them
+                settings.pop("hyperparameters", None)
         estimator = self.estimator(**settings)
         accepted = estimator.get_params(deep=False)
         wishes = {"random_state": seed, "verbose": verbose}
@@ -84,10 +82,9 @@ class Recipe:
         if self.on_logs and data.y.min() <= 0:
             raise InputError(f"{self.name} needs a positive target, and {data.target!r} goes down to {data.y.min():g}.")
         if self.binary_only and len(data.classes) > 2:
-            raise InputError(f"{self.name} is for two classes. Use laplace or svgp.")
+            raise InputError(f"{self.name} is for two classes. Use auto.")
         if self.most_rows and len(data.y) > self.most_rows:
-            instead = "ep" if len(data.classes) == 2 else "svgp"
-            raise InputError(f"{self.name} is for at most {self.most_rows:,} rows. Use {instead}.")
+            raise InputError(f"{self.name} is for at most {self.most_rows:,} rows. Use auto.")
 
 
 class _Encoder(TransformerMixin, BaseEstimator):
@@ -115,9 +112,10 @@ def _trees_with_probabilities(kernel: str | None = None) -> FixedMeanClassifier:
     return FixedMeanClassifier(make_pipeline(_Encoder(), trees), kernel=kernel)
 
 
-ONE_LENGTHSCALE = {"kernel": "matern32(units=sd)", "likelihood": "gaussian"}
-ARD = {"kernel": "matern32(ard=true)", "likelihood": "gaussian"}
-TREND = {"mean": "linear", "likelihood": "gaussian"}
+TEXTBOOK = {"likelihood": "gaussian", "hyperparameters": "evidence"}
+ONE_LENGTHSCALE = TEXTBOOK | {"kernel": "matern32(units=sd)"}
+ARD = TEXTBOOK | {"kernel": "matern32(ard=true)"}
+TREND = ONE_LENGTHSCALE | {"mean": "linear"}
 
 RECIPES = (
     Recipe("least_squares", "regression", LeastSquares, takes_kernel=False, baseline=True),
@@ -134,10 +132,10 @@ RECIPES = (
     Recipe("deep", "regression", DeepGPRegressor, takes_kernel=False),
     Recipe("implicit", "regression", ImplicitProcessRegressor, takes_kernel=False),
     Recipe("fixed_mean", "regression", _trees_with_intervals, savable=False),
-    Recipe("linear_log", "regression", BayesianLinearRegression, takes_kernel=False, logs_of="linear", baseline=True),
-    Recipe("gp_log", "regression", GPRegressor, ONE_LENGTHSCALE, logs_of="gp"),
-    Recipe("gp_ard_log", "regression", GPRegressor, ARD, takes_kernel=False, logs_of="gp_ard"),
-    Recipe("gp_trend_log", "regression", GPRegressor, TREND, logs_of="gp_trend"),
+    Recipe("linear_log", "regression", BayesianLinearRegression, takes_kernel=False, on_logs=True, baseline=True),
+    Recipe("gp_log", "regression", GPRegressor, ONE_LENGTHSCALE, on_logs=True),
+    Recipe("gp_ard_log", "regression", GPRegressor, ARD, takes_kernel=False, on_logs=True),
+    Recipe("gp_trend_log", "regression", GPRegressor, TREND, on_logs=True),
     Recipe("logistic", "classification", BayesianLogisticRegression, takes_kernel=False, baseline=True),
     Recipe("auto", "classification", GPClassifier),
     Recipe("laplace", "classification", GPClassifier, {"method": "laplace"}, most_rows=MOST_LAPLACE_ROWS),
@@ -154,10 +152,15 @@ def task_of(data: Dataset) -> Task:
     return "classification" if data.classes else "regression"
 
 
+def by_name(task: Task) -> dict[str, Recipe]:
+    """The models for this task."""
+    return {recipe.name: recipe for recipe in RECIPES if recipe.task == task}
+
+
 def find(name: str, data: Dataset) -> Recipe:
     """The model of this name, however it is capitalised. It is refused at once if it can't work on this table."""
     task = task_of(data)
-    known = {recipe.name: recipe for recipe in RECIPES if recipe.task == task}
+    known = by_name(task)
     name = name.strip().lower().replace("-", "_")
     if name not in known:
         raise unknown(f"{task} model", name, known)
@@ -170,8 +173,3 @@ def check_kernel_is_used(kernel: str | None, field: Sequence[Recipe]) -> None:
     if kernel and not any(recipe.takes_kernel for recipe in field):
         names = " and ".join(recipe.name for recipe in field)
         raise InputError(f"{names} would ignore --kernel. Leave it out, or choose a model that takes one.")
-
-
-def on_logs(plain: Recipe) -> Recipe:
-    """The same model, fitted to the target's logarithm."""
-    return next(recipe for recipe in RECIPES if recipe.logs_of == plain.name)

@@ -10,12 +10,13 @@ import numpy as np
 import pandas as pd
 
 from gpbench import scores
-from gpbench.core.likelihoods import normal_log_density
+from gpbench.core.likelihoods.distributions import Normal
 from gpbench.core.numerics.linalg import Array, blocks
 from gpbench.errors import RunError
 from gpbench.tables.dataset import Dataset
 from gpbench.tables.folds import Fold
 from gpbench.tables.model import TableModel, summarised
+from gpbench.tables.outcomes import Outcomes, coverage
 from gpbench.tables.recipes import Recipe
 from gpbench.tables.reliability import calibration_error
 from gpbench.workers import Workers
@@ -36,13 +37,15 @@ class FoldResult:
     """How a trial went.
 
     `predictions` has a row for each held-out one. Its columns are the classes' probabilities, or else mean, sd, lower,
-    upper, and the cdf at the observed value. `relevance` has a number for each input, if there are several.
+    upper, and the observed value's rank. `relevance` has a number for each input, if there are several.
+    `shuffled_loss` is a regression's loss when each prediction is scored on another row's target.
     """
 
     metrics: dict[str, float]
     predictions: pd.DataFrame
     relevance: Array | None
     converged: bool
+    shuffled_loss: float = np.inf
 
 
 @dataclass(frozen=True)
@@ -104,16 +107,25 @@ def run_trial(data: Dataset, kernel: str | None, seed: int, trial: Trial) -> Fol
     seconds = time.perf_counter() - started
     inputs = data.inputs.iloc[trial.fold.test]
     y = data.y[trial.fold.test]
+    relevance = _relevance(model, inputs, y, np.random.default_rng(seed)) if len(data.kinds) > 1 else None
+    converged = model.estimator.converged_
     if data.classes:
         probabilities = model.probabilities(inputs)
-        predictions = pd.DataFrame(probabilities)
         metrics = scores.classification(y, probabilities) | {"calibration_error": calibration_error(y, probabilities)}
-    else:
-        distribution = model.distribution(inputs, None if data.noise is None else data.noise[trial.fold.test])
-        predictions = pd.DataFrame(summarised(distribution) | {"cdf": distribution.cdf(y)})
-        metrics = scores.regression(y, distribution)
-    relevance = _relevance(model, inputs, y, np.random.default_rng(seed)) if len(data.kinds) > 1 else None
-    return FoldResult(metrics | {"fit_seconds": seconds}, predictions, relevance, model.estimator.converged_)
+        return FoldResult(metrics | {"fit_seconds": seconds}, pd.DataFrame(probabilities), relevance, converged)
+    distribution = model.distribution(inputs, None if data.noise is None else data.noise[trial.fold.test])
+    outcomes = Outcomes.of(y, data.y[trial.fold.train])
+    rng = np.random.default_rng([seed, trial.fold.test[0]])
+    losses, ranks = outcomes.score(distribution, rng)
+    predictions = pd.DataFrame(summarised(distribution) | {"rank": ranks})
+    metrics = {
+        "rmse": float(scores.rmse(y - predictions["mean"].to_numpy())),
+        "nlpd": losses.mean(),
+        "coverage_95": coverage(ranks, np.array([0.95])).item(),
+        "fit_seconds": seconds,
+    }
+    shuffled_loss = outcomes.shuffled(rng).score(distribution, rng).loss.mean()
+    return FoldResult(metrics, predictions, relevance, converged, shuffled_loss)
 
 
 def _relevance(model: TableModel, inputs: pd.DataFrame, y: Array, rng: np.random.Generator) -> Array:
@@ -145,7 +157,17 @@ def _relevance(model: TableModel, inputs: pd.DataFrame, y: Array, rng: np.random
     return found[1:] - found[0]
 
 
-def blind_loss(data: Dataset, fold: Fold) -> float:
+def blind_losses(data: Dataset, folds: Sequence[Fold], model: Validated) -> Array:
+    """Each fold's loss for ignoring the inputs.
+
+    A model can beat a normal just by knowing the target's shape. So it must also beat its own shuffled predictions.
+    """
+    plain = np.array([_blind_loss(data, fold) for fold in folds])
+    shuffled = np.array([fold.shuffled_loss for fold in model.folds])
+    return shuffled if shuffled.mean() < plain.mean() else plain
+
+
+def _blind_loss(data: Dataset, fold: Fold) -> float:
     """The loss of predicting from the training targets alone."""
     seen = data.y[fold.train]
     y = data.y[fold.test]
@@ -156,4 +178,5 @@ def blind_loss(data: Dataset, fold: Fold) -> float:
     if data.noise is not None:  # the models are told each row's error, which alone must not count as learning
         further = max(variance - np.mean(data.noise[fold.train] ** 2), 1e-6 * variance)
         variance = further + data.noise[fold.test] ** 2
-    return -normal_log_density(y, seen.mean(), variance).mean()
+    normal = Normal(np.full(len(y), seen.mean()), np.full(len(y), variance))
+    return Outcomes.of(y, seen).score(normal, np.random.default_rng(0)).loss.mean()

@@ -21,9 +21,9 @@ def loaded(frame, target):
     return dataset.load(CompareOptions.checked({"data": "frame", "target": target, "features": ["x", "idle"]}), frame)
 
 
-def test_two_classes_keep_ep_on_many_rows(rng):
+def test_many_rows_get_the_same_field(rng):
     data = loaded(waves(rng, 9000), "high")
-    assert [recipe.name for recipe in candidates.gp_models(data, None)] == ["ep"]
+    assert [recipe.name for recipe in candidates.default_field(data)] == ["logistic", "auto"]
 
 
 def test_vecchia_can_be_compared(rng):

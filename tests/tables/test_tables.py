@@ -13,7 +13,7 @@ from scipy import stats
 from sklearn.linear_model import LinearRegression
 
 import gpbench
-from gpbench.tables import conclusion, dataset, figures, new_rows, recipes, validation
+from gpbench.tables import conclusion, dataset, new_rows, outcomes, recipes, validation
 from gpbench.tables.folds import Fold, make_folds
 from gpbench.tables.model import fit_named
 from gpbench.tables.options import CompareOptions
@@ -42,7 +42,8 @@ def loaded(**options):
 
 def test_compare_finds_the_gp_on_a_curve_and_scores_a_line_as_scikit_learn_does(cli, table):
     found = compare(cli, "--target y --features x,kind")
-    assert (found["task"], found["best"][:2]) == ("regression", "gp")
+    assert found["models"].keys() == {"least_squares", "linear", "gp", "auto"}
+    assert (found["task"], found["best"]) == ("regression", "auto")
     assert "exceeds the noise" in found["conclusion"][-2]
     X, y = pd.get_dummies(table[["x", "kind"]]).to_numpy(float), table["y"].to_numpy()
     folds = make_folds(loaded(target="y"), 5, 0)
@@ -50,8 +51,7 @@ def test_compare_finds_the_gp_on_a_curve_and_scores_a_line_as_scikit_learn_does(
     assert found["models"]["least_squares"]["rmse"] == pytest.approx(np.mean(np.square(errors)) ** 0.5)
 
 
-def test_a_skewed_target_is_tried_on_logs_and_scored_in_its_own_units(cli, table):
-    assert compare(cli, "--target price --features x,kind")["best"].endswith("_log")
+def test_a_model_on_logs_answers_in_the_target_s_own_units(table):
     data = loaded(target="price")
     model = fit_named("gp_log", data, None, 0)
     inputs, y = data.inputs[data.y < 2], data.y[data.y < 2]  # far below the ceiling, where the model is log-normal
@@ -79,7 +79,7 @@ def test_on_logs_a_small_table_gives_the_moments_of_its_own_quantiles(cli, rng, 
 def test_the_coverage_curve_counts_values_inside_any_distribution_s_intervals(rng):
     y, skewed, levels = rng.gamma(3, size=500), stats.gamma(2), np.array([0.2, 0.5, 0.9])
     inside = [np.mean((lower < y) & (y < upper)) for lower, upper in map(skewed.interval, levels)]
-    assert_allclose(figures.coverage(skewed.cdf(y), levels), inside)
+    assert_allclose(outcomes.coverage(skewed.cdf(y), levels), inside)
 
 
 def test_python_gives_what_the_command_and_a_study_do(cli, table):
@@ -121,8 +121,8 @@ def test_python_refuses_bad_input(frame, options, words):
 
 def test_compare_classifies(cli, table):
     found = compare(cli, "--target high --features x,kind --positive YES --folds 3")
-    assert found["models"].keys() == {"logistic", "laplace", "ep"}
-    assert found["models"]["ep"]["auc"] > 0.9 > found["models"]["logistic"]["auc"]
+    assert found["models"].keys() == {"logistic", "auto"}
+    assert found["models"]["auto"]["auc"] > 0.9 > found["models"]["logistic"]["auc"]
 
 
 @pytest.mark.parametrize("name", ["vfe", "fitc", "svgp", "decoupled", "deep", "implicit", "fixed_mean", "gp_trend"])
@@ -148,8 +148,13 @@ def test_an_id_that_repeats_keeps_its_rows_together(table):
 
 
 def test_compare_says_when_nothing_was_learned(cli, table):
-    assert "learned nothing" in " ".join(compare(cli, "--target y --features site")["conclusion"])
-    assert "learned nothing" not in " ".join(compare(cli, "--target y --features x,kind")["conclusion"])
+    def said(options):
+        return " ".join(compare(cli, options)["conclusion"])
+
+    assert "learned nothing" in said("--target y --features site --models gp")
+    assert "learned nothing" not in said("--target y --features x,kind --models gp")
+    table.assign(y=np.exp(3 * table["y"])).to_csv("t.csv", index=False)  # its shape alone beats a normal
+    assert "learned nothing" in said("--target y --features site --models linear_log")
 
 
 def test_numbers_as_categories_match_however_they_are_written(table):
@@ -165,7 +170,7 @@ def test_nothing_is_fitted_to_held_out_rows(table):
     data.inputs.iloc[70:] = [1e3, "other"]
     data.y[60:] = 50.0
     after = validation.run_trial(data, None, 0, trial).predictions
-    assert_array_equal(after.drop(columns="cdf"), before.drop(columns="cdf"))
+    assert_array_equal(after.drop(columns="rank"), before.drop(columns="rank"))
 
 
 def test_a_class_with_one_row_is_mentioned(cli, table):
@@ -234,7 +239,7 @@ def test_bad_input_gets_one_line_and_loses_nothing(cli, table, monkeypatch, line
 def test_prediction_streams_in_flat_memory(cli, table, monkeypatch):
     monkeypatch.setattr(limits, "BLOCK_ROWS", 500)
     monkeypatch.setattr(new_rows, "BLOCK_ROWS", 1000)
-    cli("fit t.csv --target y --features x --model m.gp")
+    cli("fit t.csv --target y --features x --method gp --model m.gp")
     peaks = []
     for rows in (4000, 40_000):
         pd.DataFrame({"x": np.linspace(0, 6, rows)}).to_csv("new.csv", index=False)

@@ -1,0 +1,42 @@
+"""The commands fit what the library does."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_allclose
+
+import gpbench
+
+
+@pytest.fixture
+def frame(rng):
+    x = rng.uniform(0, 10, 80)
+    return pd.DataFrame({"x": x, "y": 40 + 5 * np.sin(x) + rng.standard_normal(80)})
+
+
+@pytest.mark.parametrize(
+    ("option", "settings"),
+    [
+        ("", {}),
+        ("--method gp", {"kernel": "matern32(units=sd)", "likelihood": "gaussian", "hyperparameters": "evidence"}),
+    ],
+)
+def test_fit_saves_the_library_s_model(cli, frame, option, settings):
+    frame.to_csv("t.csv", index=False)
+    assert cli(f"fit t.csv --target y --model m.gp {option}")[0] == 0
+    expected = gpbench.GPRegressor(**settings).fit(frame[["x"]], frame["y"]).predict(frame[["x"]], return_std=True)
+    assert_allclose(gpbench.load("m.gp").predict(frame)[["mean", "sd"]].T, expected, rtol=1e-4)
+
+
+def test_fit_names_a_mistyped_target_by_its_row_in_the_file(cli, frame):
+    frame.loc[3, "y"] = np.nan
+    frame.loc[20, "y"] *= 100
+    frame.to_csv("t.csv", index=False)
+    assert "rows left out as outliers: 22\n" in cli("fit t.csv --target y --model m.gp")[1]
+    assert_allclose(gpbench.load("m.gp").predict(frame)["mean"], 40 + 5 * np.sin(frame["x"]), atol=1.5)
+
+
+def test_a_prior_in_the_kernel_reaches_the_textbook_model(frame):
+    kernel = "se(lengthscale=lognormal(50, 0.01))"
+    found = gpbench.compare(frame, "y", kernel=kernel, models="gp", folds=2, jobs=1)
+    assert found.leaderboard.loc["gp", "rmse"] > 2  # too long a length-scale for the wave
