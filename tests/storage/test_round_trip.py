@@ -34,6 +34,8 @@ BRIEFLY = {"n_inducing": 4, "max_steps": 20}
 
 MODELS = {
     "default": (gp.GPRegressor(), NUMBERS),
+    "skewed": (gp.GPRegressor(), np.exp(2 * NUMBERS)),
+    "floor": (gp.GPRegressor(), NUMBERS.clip(min=0)),
     "composed": (gp.GPRegressor(KERNEL, Bounded(None, 0.01, 1)), NUMBERS),
     "known noise": (gp.GPRegressor(noise_variance=np.linspace(0.01, 0.1, 18)), NUMBERS),
     "known noise in a Series": (gp.GPRegressor(noise_variance=pd.Series(np.linspace(0.01, 0.1, 18))), NUMBERS),
@@ -63,7 +65,7 @@ def predictions(model):
 
 
 def fitted_names(model):
-    return {name for name in vars(model) if name.endswith("_")}
+    return {name for name, value in vars(model).items() if name.endswith("_") and value is not None}
 
 
 @pytest.mark.parametrize("name", MODELS)

@@ -10,6 +10,7 @@ import numpy as np
 
 from gpbench.core.kernels import Kernel
 from gpbench.core.likelihoods.distributions import Distribution, Normal
+from gpbench.core.likelihoods.gaussian import Gaussian
 from gpbench.core.likelihoods.regression import RegressionLikelihood
 from gpbench.core.likelihoods.student import scale_mixture
 from gpbench.core.likelihoods.transforms import Transformed, Warp, mix
@@ -73,6 +74,7 @@ class Flexible(RegressionLikelihood):
         The noise's variance in the target's units, over the training rows.
     """
 
+    SPAN = Gaussian.SPAN  # its scale is fitted as that of normal noise
     additive = False
     log_concave = False
     noise_variance: float
