@@ -197,7 +197,7 @@ class GPRegressor(Regressor, GPModel):
             return None
         # A given variance, or a mean's shape, is in the target's own units.
         in_own_units = basis or any(leaf.settings().get("variance") is not None for leaf in task.kernel.leaves())
-        return freedoms._replace(bend=False) if in_own_units and self.likelihood == "auto" else freedoms
+        return freedoms._replace(bend=False, discrete=False) if in_own_units and self.likelihood == "auto" else freedoms
 
     def _fit_as_given(self, method: Method, task: Task, basis: Basis | None) -> Fit:
         likelihood = cast(RegressionLikelihood, task.likelihood)

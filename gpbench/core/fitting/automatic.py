@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from gpbench.core.fitting.continuous import Freedoms, draft_continuous, finish_continuous, fit_normal
+from gpbench.core.fitting.discrete import fit_discrete
 from gpbench.core.fitting.iterated import draft_iterated, finish_iterated
 from gpbench.core.fitting.stages import Stages
 from gpbench.core.fitting.task import Fit, Task
@@ -14,7 +15,7 @@ from gpbench.core.scales import column_units
 
 # The likelihoods that are named by what the data may choose for them.
 FREEDOMS = {
-    "auto": Freedoms(bend=True, limits=True, tails=True, varying=True),
+    "auto": Freedoms(bend=True, limits=True, tails=True, varying=True, discrete=True),
     "transformed": Freedoms(bend=True),
     "lognormal": Freedoms(logarithm=True),
     "heteroscedastic": Freedoms(varying=True),
@@ -34,7 +35,9 @@ def fit_in_stages(task: Task) -> Fit:
 
 def fit_freely(task: Task, freedoms: Freedoms) -> Fit:
     """Under whichever likelihood these freedoms allow predicts held-out rows best. The task's targets are uncentred."""
-    return finish_continuous(draft_continuous(Stages(task), freedoms))
+    draft = draft_continuous(Stages(task), freedoms)
+    discrete = fit_discrete(draft) if freedoms.discrete else None
+    return discrete or finish_continuous(draft)
 
 
 def merge_copies(task: Task) -> tuple[Task, Array | None]:

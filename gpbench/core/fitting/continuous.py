@@ -36,6 +36,7 @@ class Freedoms(NamedTuple):
     tails: bool = False  # and mistakes
     varying: bool = False
     logarithm: bool = False  # in place of a choice of bend
+    discrete: bool = False  # counts or ordered levels, in place of all the above
 
 
 def fit_normal(stages: Stages, noise: Gaussian) -> Fit:

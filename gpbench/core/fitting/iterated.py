@@ -20,6 +20,7 @@ from gpbench.core.scales import tamed
 MOST_ROUNDS = 6
 SWEEPS = 2  # in each round
 SETTLED = 0.1  # the largest change in theta at which the rounds end
+MOMENTUM = 2.0  # further steps, at most
 MOST_SWEEPS = 60
 
 
@@ -52,15 +53,47 @@ def draft_iterated(stages: Stages) -> Turn:
         rough = tamed(likelihood.locate(task.y))
     state = stages.explore(Gaussian(), rough, float(np.mean(rough**2)) if task.optimize else task.variance)
     likelihood = task.likelihood.initialised(task.variance, state.noise.noise_variance / task.variance)
-    seen = task.y if likelihood.log_concave else tamed(task.y)  # a wild target's first site would spoil every cavity
-    turn = _turn(stages, state, likelihood, likelihood.first_sites(seen[None]))
-    for number in range(MOST_ROUNDS if task.optimize else 0):
-        state = choose_form(stages, turn.state) if number == 1 else stages.climb(turn.state, ROUGH)
+    turn = first_turn(stages, state, likelihood)
+    if not task.optimize:
+        return turn
+    turn = _turn(stages, stages.climb(turn.state), turn.likelihood, turn.sites)
+    turn = _turn(stages, choose_form(stages, turn.state), turn.likelihood, turn.sites)
+    return settled(stages, turn)
+
+
+def first_turn(stages: Stages, state: State, likelihood: Likelihood) -> Turn:
+    """The sites that suit this state's kernel, from the observations alone."""
+    y = stages.task.y
+    seen = y if likelihood.log_concave else tamed(y)  # a wild target's first site would spoil every cavity
+    return _turn(stages, state, likelihood, likelihood.first_sites(seen[None]))
+
+
+def settled(stages: Stages, turn: Turn) -> Turn:
+    """Take turns until the hyperparameters stay where they are."""
+    last_step = np.zeros(len(turn.state.theta))
+    for _ in range(MOST_ROUNDS):
         last = turn
-        turn = _turn(stages, state, turn.likelihood, turn.sites)
-        if number > 1 and _change(last, turn) < SETTLED:
+        state = stages.climb(last.state)
+        step = state.theta - last.state.theta
+        turn = _turn(stages, _ahead(stages, state, step, last_step), last.likelihood, last.sites)
+        if _change(last, turn) < SETTLED:
             break
+        last_step = step
     return turn
+
+
+def _ahead(stages: Stages, state: State, step: Array, last_step: Array) -> State:
+    """The state moved on by as much of its step as repeats the last one.
+
+    Sites hold the kernel near the one that made them. Where they do so firmly, as when classes barely overlap, plain
+    turns creep toward the peak.
+    """
+    if not last_step.any():
+        return state
+    repeated = np.clip(step @ last_step / (last_step @ last_step), 0, 1)
+    bounds = state.kernel.bounds(stages.task.X, state.variance)
+    theta = (state.theta + MOMENTUM * repeated * step).clip(*bounds.T)
+    return replace(state, kernel=state.kernel.with_theta(theta))
 
 
 def _change(before: Turn, after: Turn) -> float:
