@@ -10,11 +10,11 @@ from sklearn.utils.validation import check_is_fitted
 from gpbench.core.fitting.automatic import FREEDOMS, fit_freely, merge_copies
 from gpbench.core.fitting.continuous import Freedoms
 from gpbench.core.fitting.methods import Method
+from gpbench.core.fitting.stages import Stages
 from gpbench.core.fitting.task import Fit, Task
 from gpbench.core.inference.bases import Basis, Polynomial
 from gpbench.core.inference.ensemble import most_probable
 from gpbench.core.inference.exact import ExactPosterior
-from gpbench.core.inference.linear import least_squares
 from gpbench.core.inference.local import NeighbourPosterior
 from gpbench.core.kernels import Kernel
 from gpbench.core.likelihoods import LIKELIHOODS, Gaussian, RegressionLikelihood
@@ -206,9 +206,8 @@ class GPRegressor(Regressor, GPModel):
             likelihood, offset = likelihood.centred(task.y)
         y = task.y - offset
         variance = likelihood.latent_variance(y) or offset**2 or 1.0
-        if basis and not basis.prior_variance:  # the kernel and the noise are sized by what the trend leaves
-            trend = least_squares(basis.initialised(task.X)(task.X), y)
-            variance = max(trend.noise_variance, 1e-12 * variance)
+        if basis and y.any():
+            variance = Stages(replace(task, basis=basis)).latent_variance(y)
         centred = replace(task, likelihood=likelihood, y=y, variance=variance, basis=basis)
         return method.fit(centred)._replace(offset=offset)
 

@@ -54,7 +54,9 @@ class Regressor(RegressorMixin, Estimator):
     @property
     def noise_variance_(self) -> float:
         """The variance of an observation round the function, for an average row."""
-        return sum(weight * likelihood.average_variance for weight, _, likelihood in self._members()) * self.y_scale_**2
+        weights, _, likelihoods = zip(*self._members())
+        variances = np.array([likelihood.average_variance for likelihood in likelihoods])
+        return float(variances[0] + weights @ (variances - variances[0])) * self.y_scale_**2
 
     def predict_distribution(self, X: ArrayLike, measurement_variance: ArrayLike | None = None) -> Distribution:
         """The distribution of a new observation at each row of X, noise included.

@@ -147,7 +147,7 @@ class Draft:
 def _on_scale(stages: Stages, state: State, warp: Warp, y: Array) -> State:
     """The state climbed again, for the tamed targets on another scale."""
     z = warp.forward(y.clip(warp.low, warp.high))
-    return stages.climb(replace(state, y=z, variance=float(z.var())))
+    return stages.climb(replace(state, y=z, variance=stages.latent_variance(z - z.mean())))
 
 
 def _first_scale(freedoms: Freedoms, y: Array) -> Warp:
@@ -159,7 +159,7 @@ def _opening(stages: Stages, freedoms: Freedoms, y: Array) -> State:
     """The kernel for the tamed targets, under normal noise."""
     warp = _first_scale(freedoms, y)
     z = warp.forward(y.clip(warp.low, warp.high))
-    return choose_form(stages, stages.explore(Gaussian(), z, float(z.var())))
+    return choose_form(stages, stages.explore(Gaussian(), z, stages.latent_variance(z - z.mean())))
 
 
 def _best_draft(stages: Stages, freedoms: Freedoms, y: Array, opening: State) -> Draft:

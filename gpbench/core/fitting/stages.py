@@ -18,6 +18,7 @@ from gpbench.core.fitting.task import Task
 from gpbench.core.inference.bases import Basis
 from gpbench.core.inference.ensemble import Ensemble
 from gpbench.core.inference.exact import exact, exact_with_basis
+from gpbench.core.inference.linear import least_squares
 from gpbench.core.inference.neighbours import make_blocks
 from gpbench.core.inference.posterior import Posterior
 from gpbench.core.inference.vecchia import BlockEvidence
@@ -74,6 +75,13 @@ class Stages:
     def basis(self) -> Basis | None:
         """The task's, for its inputs."""
         return self.task.basis and self.task.basis.initialised(self.task.X)
+
+    def latent_variance(self, y: Array) -> float:
+        """The rough size of what the kernel and the noise must explain, which is what a basis leaves."""
+        variance = float(np.mean(y**2))
+        if self.basis is None or self.basis.prior_variance:
+            return variance
+        return max(least_squares(self.basis(self.task.X), y).noise_variance, 1e-12 * variance)
 
     def is_dense(self, effort: Effort) -> bool:
         """Whether a search with this effort uses the exact evidence."""

@@ -32,10 +32,14 @@ class Posterior(ABC):
     def _mean(self, X: Array) -> Array:
         return self._marginals(X)[0]
 
+    @property
+    def _block_rows(self) -> int:
+        return 1024
+
     def predict(self, X: ArrayLike) -> tuple[Array, Array]:
         """The latent mean and variance at each row, in memory linear in the rows."""
         X = as_rows(X)
-        means, variances = zip(*(self._marginals(X[rows]) for rows in blocks(len(X), 1024)))
+        means, variances = zip(*(self._marginals(X[rows]) for rows in blocks(len(X), self._block_rows)))
         return np.concatenate(means), np.concatenate(variances)
 
     def predict_mean(self, X: ArrayLike) -> Array:
@@ -134,6 +138,11 @@ class DualPosterior(GaussianPosterior):
     factor: Cholesky
     diagonal: Array | float = 1.0
     scale: Array | None = None
+
+    @property
+    def _block_rows(self) -> int:
+        """With few training rows, a call costs more than its arithmetic."""
+        return max(1024, 2**16 // len(self.X))
 
     def residuals(self) -> Residuals:
         """The weights, which are in proportion to the residuals."""

@@ -48,14 +48,17 @@ def _gradient_is_true(objective: Differentiable, end: _Evaluation, bounds: Array
     L-BFGS-B ends in the same ways at a peak, at the edge of a region of NaNs, and under a wrong gradient.
     """
     direction = np.where(end.gradient < 0, -1, 1) * np.random.default_rng(0).uniform(0.5, 1, len(end.theta))
+    misses = []
     for length in PROBES:
         probe = _evaluate(objective, (end.theta + length * direction).clip(*bounds.T))
         if not probe.is_finite:
             return False
         promised = (end.gradient + probe.gradient) @ (probe.theta - end.theta) / 2
-        if abs(probe.value - end.value - promised) <= SLOPE_ERROR * rows * length + 0.1 * abs(promised):
+        misses.append(abs(probe.value - end.value - promised))
+        if misses[-1] <= SLOPE_ERROR * rows * length + 0.1 * abs(promised):
             return True
-    return False
+    # A wrong gradient misses in proportion to the step. Rounding in the value misses every step alike.
+    return misses[0] < 30 * max(misses[1:]) and misses[1] < 30 * misses[2]
 
 
 def maximise(

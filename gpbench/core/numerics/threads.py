@@ -18,12 +18,14 @@ def _blas() -> ThreadpoolController:
     return ThreadpoolController().select(user_api="blas")
 
 
-def map_on_threads(function: Callable[[Item], Result], items: Sequence[Item], most: int = 64) -> list[Result]:
+def map_on_threads(function: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
     """The results in the items' order, which don't depend on the number of threads.
 
     It takes over BLAS's threads, which gain little on small matrices, and so it obeys any limit that BLAS was given.
     """
-    threads = min(most, len(items), *(library.num_threads for library in _blas().lib_controllers))
+    if len(items) == 1:
+        return [function(items[0])]
+    threads = min(len(items), *(library.num_threads for library in _blas().lib_controllers))
     with _blas().limit(limits=1):
         if threads < 2:
             return [function(item) for item in items]
