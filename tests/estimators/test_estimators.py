@@ -126,7 +126,7 @@ def test_an_implicit_process_is_not_overconfident_with_few_rows(rng):
     assert np.mean((lower < y[40:]) & (y[40:] < upper)) > 0.85
 
 
-@pytest.mark.parametrize("copies", [3, pytest.param(100, marks=pytest.mark.xfail(strict=True, reason="needs a prior"))])
+@pytest.mark.parametrize("copies", [3, 100])
 def test_copied_rows_do_not_collapse_the_noise(copies, rng):
     X = rng.standard_normal((100, 2))
     y, rows = 0.3 * X[:, 0] + rng.standard_normal(100), np.arange(100 + copies) % 100
@@ -218,7 +218,7 @@ def test_stopping_early_says_so():
 
 def test_memory_is_linear_in_test_points_and_free_of_the_input_count(rng):
     many, wide = rng.normal(size=(1_000_000, 2)), rng.normal(size=(1000, 9))
-    model = GPRegressor().fit(X[:5], y[:5])
+    model = GPRegressor(likelihood="gaussian", hyperparameters="evidence").fit(X[:5], y[:5])
     tracemalloc.start()
     model.predict(many, return_std=True)
     assert tracemalloc.get_traced_memory()[1] < 4 * many.nbytes

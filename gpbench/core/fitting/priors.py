@@ -6,6 +6,7 @@ from functools import cached_property
 from typing import NamedTuple, Protocol, Self
 
 import numpy as np
+from scipy import special
 
 from gpbench.core.kernels import Kernel
 from gpbench.core.likelihoods import Likelihood, normal_log_density
@@ -33,6 +34,8 @@ VARIANCE_NAMES = ("variance", "bias", "noise_variance")
 NOISE_WEIGHTS = np.array([0.9, 0.1])
 NOISE_MEANS = np.log([0.4, 1e-4])
 NOISE_SDS = np.array([1.2, 4.0])
+GAP = 3.0  # between rows along one input, in its extent divided by the rows
+UNRESOLVED_COST = 6.0  # nats
 SHARED_VALUES = np.arange(-14.0, 10.0, 0.2)  # the grid on which a shared value is integrated out
 
 
@@ -114,6 +117,21 @@ class Hierarchical:
 
 
 @dataclass(frozen=True, eq=False)
+class Resolvable:
+    """Odds against length-scales below the gaps between rows, where a function can't be told from noise."""
+
+    entries: Array
+    gaps: Array  # on logs
+
+    def log_density(self, theta: Array) -> tuple[float, Array]:
+        """A smooth step down, which is not normalised, and its gradient."""
+        below = special.expit(2 * (self.gaps - theta[self.entries]))
+        gradient = np.zeros(len(theta))
+        gradient[self.entries] = 2 * UNRESOLVED_COST * below * (1 - below)
+        return -UNRESOLVED_COST * float(below.sum()), gradient
+
+
+@dataclass(frozen=True, eq=False)
 class Joint:
     """The product of priors on different entries."""
 
@@ -144,4 +162,6 @@ def default_prior(kernel: Kernel, likelihood: Likelihood, X: Array, variance: fl
     for (_, name), entries in groups.items():
         belief = {"lengthscale": LENGTHSCALES, "variance": VARIANCES}.get(name, OTHERS)
         parts.append(Hierarchical(np.array(entries), usual[entries], belief, names[entries[-1]][1] == "noise_variance"))
+        if name == "lengthscale":
+            parts.append(Resolvable(np.array(entries), usual[entries] + np.log(GAP / len(X))))
     return Joint(parts)
