@@ -8,12 +8,13 @@ import numpy as np
 
 from gpbench.core.fitting.noise import FIELD_ROWS, NoiseShape, Observed, fit_noise, recalibrated
 from gpbench.core.fitting.pseudo import Cavities, PseudoTargets
-from gpbench.core.fitting.solvers import NEIGHBOURS, Dense, Neighbours, rows_of
+from gpbench.core.fitting.solvers import NEIGHBOURS, Dense, Neighbours, Solver, rows_of
 from gpbench.core.fitting.stages import FINE, Stages, State
-from gpbench.core.fitting.structure import choose_form
+from gpbench.core.fitting.structure import choose_form, with_smoothness
 from gpbench.core.fitting.task import Fit
 from gpbench.core.fitting.warping import bent, best_bend, sides, straight
 from gpbench.core.inference.ensemble import Ensemble
+from gpbench.core.inference.posterior import Posterior
 from gpbench.core.kernels import Kernel, Stationary
 from gpbench.core.likelihoods import Gaussian, normal_log_density
 from gpbench.core.likelihoods.flexible import Flexible
@@ -48,7 +49,17 @@ def fit_normal(stages: Stages, noise: Gaussian) -> Fit:
 def _finish_normal(stages: Stages, state: State) -> Fit:
     state = stages.climb(state, FINE)
     solver = stages.solver(state, lambda rows, mean, variance: normal_log_density(state.y[rows], mean, variance).mean())
-    return Fit(stages.posterior(state, solver), state.noise, state.convergence, solver.method)
+    posterior = _posterior(stages, state, solver)
+    return Fit(posterior, _likeliest_noise(posterior, state), state.convergence, solver.method)
+
+
+def _posterior(stages: Stages, state: State, solver: Solver) -> Posterior:
+    smoothest = with_smoothness(state.kernel, np.inf) if stages.task.free_kernel else state.kernel
+    return stages.posterior(state, solver, smoothest)
+
+
+def _likeliest_noise(posterior: Posterior, state: State) -> Gaussian:
+    return cast(Gaussian, posterior.likelihoods[0]) if isinstance(posterior, Ensemble) else state.noise
 
 
 def _relevance(kernel: Kernel, X: Array) -> Array:
@@ -240,11 +251,12 @@ def finish_continuous(draft: Draft) -> Fit:
         return shape.at(rows).terms(observed.at(rows), cavities).value.mean()
 
     solver = stages.solver(state, score)
-    posterior = stages.posterior(state, solver)
+    posterior = _posterior(stages, state, solver)
+    likeliest = _likeliest_noise(posterior, state)
     warp = draft.warp
     mistakes = draft.mistakes
     if draft.is_normal and not (warp.bend or warp.positive):
-        return Fit(posterior, state.noise, state.convergence, solver.method, offset=warp.centre)
+        return Fit(posterior, likeliest, state.convergence, solver.method, offset=warp.centre)
 
     stand_ins = normal_log_density(state.y, draft.cavities.mean, draft.cavities.variance + noises)
     gap = np.sum(shape.terms(observed, draft.cavities).value - stand_ins)
@@ -266,4 +278,4 @@ def finish_continuous(draft: Draft) -> Fit:
 
     if isinstance(posterior, Ensemble):
         posterior = replace(posterior, likelihoods=[flexible(cast(Gaussian, noise)) for noise in posterior.likelihoods])
-    return Fit(posterior, flexible(state.noise), state.convergence, solver.method, outliers=mistakes)
+    return Fit(posterior, flexible(likeliest), state.convergence, solver.method, outliers=mistakes)

@@ -1,8 +1,10 @@
 """Integrating the hyperparameters out: draws from their posterior, round its peak."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
+from scipy import special
 
 from gpbench.core.fitting.objective import Objective
 from gpbench.core.numerics.hamiltonian import hamiltonian
@@ -23,6 +25,7 @@ WARM_UP = 5
 class Draws(NamedTuple):
     """Values of `theta` (draws, p), the peak first, and their weights."""
 
+    objective: Objective
     theta: Array
     weights: Array
 
@@ -41,11 +44,10 @@ def spread(objective: Objective, peak: Array) -> Array:
     return vectors / np.sqrt(np.maximum(values, LEAST_CURVATURE)) @ vectors.T
 
 
-def integrate(objective: Objective, peak: Array, rng: np.random.Generator) -> Draws:
+def _chain(objective: Objective, peak: Array, root: Array, count: int, rng: np.random.Generator) -> Draws:
     """Hamiltonian Monte Carlo from the peak, in coordinates that its curvature makes round."""
-    root = spread(objective, peak)
     low, high = objective.bounds.T
-    root[low == high] = 0
+    root = root * (low < high)[:, None]
 
     def log_density(positions: Array) -> tuple[Array, Array]:
         theta = peak + root @ positions[0]
@@ -54,8 +56,20 @@ def integrate(objective: Objective, peak: Array, rng: np.random.Generator) -> Dr
             return np.array([value]), (gradient @ root)[None]
         return np.array([-np.inf]), np.zeros_like(positions)
 
-    count = int(np.clip(DRAWN_ROWS // len(objective.y), *DRAWS))
     positions, _ = hamiltonian(log_density, np.zeros((1, len(peak))), count - 1, LEAPS, rng, WARM_UP, 0.4)
     visited = np.vstack([np.zeros(len(peak)), positions[:, 0]])
     moved = np.flatnonzero(np.r_[True, np.diff(visited, axis=0).any(axis=1)])  # a rejected move repeats a draw
-    return Draws(peak + visited[moved] @ root.T, np.diff([*moved, count]) / count)
+    return Draws(objective, peak + visited[moved] @ root.T, np.diff([*moved, count]) / count)
+
+
+def integrate(objectives: Sequence[Objective], rng: np.random.Generator) -> list[Draws]:
+    """Draws round the start of each objective, which is a peak, in proportion to its mass. The heaviest comes first."""
+    roots = [spread(objective, objective.start) for objective in objectives]
+    heights = [objective(objective.start)[0] for objective in objectives]
+    shares = special.softmax(heights + np.linalg.slogdet(roots)[1])
+    total = np.clip(DRAWN_ROWS // len(objectives[0].y), *DRAWS)
+    counts = np.round(total * shares).astype(int)
+    kept = [peak for peak in np.argsort(-shares) if counts[peak] > 1]
+    chains = [_chain(objectives[peak], objectives[peak].start, roots[peak], counts[peak], rng) for peak in kept]
+    shares = shares[kept] / shares[kept].sum()
+    return [chain._replace(weights=share * chain.weights) for chain, share in zip(chains, shares)]

@@ -31,6 +31,7 @@ from gpbench.core.numerics.optimise import Optimum
 DENSE_ROWS = 1000  # up to which all rows at once cost no more than the blocks of a fine search
 CAVITY_NEIGHBOURS = 192  # while the kernel is still changing
 WORKING_BLOCKS = 24
+QUIET = 3e-3  # a noise's share of the variance that counts as none
 PATIENCE = 3
 
 
@@ -158,21 +159,32 @@ class Stages:
         first = Neighbours(state.kernel, task.X, self.basis, NEIGHBOURS[0])
         return choose_solver(first, state.y, state.noise, score, task.inducing if free else None, task.rng())
 
-    def posterior(self, state: State, solver: Solver) -> Posterior:
+    def _noiseless(self, state: State) -> list[State]:
+        """The peak with next to no noise, if there is one and the state isn't on it."""
+        quiet = QUIET * state.variance
+        if not len(state.noise.theta) or state.noise.relative is not None or state.noise.noise_variance < quiet:
+            return []
+        kernel = state.kernel.with_theta(state.kernel.usual_theta(self.task.X, state.variance))
+        found = self.climb(replace(state, kernel=kernel, noise=state.noise.with_theta(np.log([quiet / 100]))))
+        return [found] if found.noise.noise_variance < quiet else []
+
+    def posterior(self, state: State, solver: Solver, smoothest: Kernel | None = None) -> Posterior:
         """At the state's hyperparameters, or integrated over them if that changes predictions.
 
-        An ensemble's likelihoods are its members' normal noises.
+        An ensemble's likelihoods are its members' normal noises. With a `smoothest` form of the kernel, a peak
+        with no noise is weighed too, since a search that starts from noise seldom finds it.
         """
         task = self.task
         peak = solver.posterior(state.y, state.noise)
         wanted = task.priors and task.optimize and isinstance(solver, Dense)
         if not (wanted and is_worthwhile(len(state.y), len(state.theta))):
             return peak
-        objective = self.objective(state, self.evidence(state.kernel, FINE))
-        draws = integrate(objective, state.theta, task.rng())
-        models = [objective.model(theta) for theta in draws.theta]
+        peaks = [state] if smoothest is None else [state, *self._noiseless(replace(state, kernel=smoothest))]
+        infer = self.evidence(state.kernel, FINE)
+        chains = integrate([self.objective(each, infer) for each in peaks], task.rng())
+        models = [chain.objective.model(theta) for chain in chains for theta in chain.theta]
         return Ensemble(
-            weights=draws.weights,
+            weights=np.concatenate([chain.weights for chain in chains]),
             posteriors=[Dense(kernel, task.X, self.basis).posterior(state.y, noise) for kernel, noise in models],
             likelihoods=[noise for _, noise in models],
             log_evidence=peak.log_evidence,

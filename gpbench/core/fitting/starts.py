@@ -7,6 +7,7 @@ from scipy.spatial.distance import cdist
 
 from gpbench.core.fitting.objective import C, Inference, L
 from gpbench.core.fitting.priors import Prior
+from gpbench.core.kernels import Kernel
 from gpbench.core.likelihoods.base import Rows
 from gpbench.core.numerics.linalg import Array
 from gpbench.core.scales import column_units
@@ -70,7 +71,7 @@ def unexplained_inputs(X: Array, residuals: Array) -> Array:
     return np.sum(ordered[1:] * ordered[:-1], axis=(0, 2)) * np.sqrt(len(X)) > 4 * np.sum(residuals**2)
 
 
-def short_start(kernel: C, X: Array, variance: float, residuals: Array) -> Array | None:
+def short_start(kernel: Kernel, X: Array, variance: float, residuals: Array) -> Array | None:
     """The kernel's `theta` with a short ℓ on each input along which the residuals still vary smoothly.
 
     Among many inputs, fine structure along one is found only from such a start. None if it would be nothing new.
@@ -79,5 +80,6 @@ def short_start(kernel: C, X: Array, variance: float, residuals: Array) -> Array
     if not missed.any():
         return None
     narrowed = X * np.where(missed, 0.2 / np.sqrt(X.shape[1]), 1)
-    short = kernel.initialised(narrowed, variance).theta
-    return None if np.allclose(short, kernel.initialised(X, variance).theta) else short
+    usual = kernel.initialised(X, variance)
+    change = usual.usual_theta(narrowed, variance) - usual.usual_theta(X, variance)
+    return usual.theta + change.clip(max=0) if change.min(initial=0) < -1e-6 else None

@@ -44,8 +44,8 @@ def with_smoothness(kernel: Kernel, nu: float) -> Kernel:
 
 def _best_smoothness(stages: Stages, first: State, infer: Inference, margin: float) -> State:
     best = first
-    # Blocks can't see the finest scale, at which the squared exponential is the one that goes badly wrong.
-    smoother = SMOOTHER if stages.is_dense(FINE) else SMOOTHER[:1]
+    # In many dimensions, blocks can't see the finest scale, at which the squared exponential goes badly wrong.
+    smoother = SMOOTHER if stages.is_dense(FINE) or stages.task.X.shape[1] <= 3 else SMOOTHER[:1]
     for ladder in (smoother, ROUGHER):
         last = first
         for nu in ladder:
