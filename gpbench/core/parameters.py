@@ -117,6 +117,10 @@ class Tunable:
         """Every hyperparameter's value by name, whether it is free or fixed."""
         return {name: vars(self)[name] for name in self._names}
 
+    def is_set(self, name: str) -> bool:
+        """Whether a hyperparameter has a value, or is still to take one from the data."""
+        return name not in self._unset
+
     def settings(self) -> dict[str, Any]:
         """The constructor arguments that rebuild this object."""
         return {name: self._setting(name) for name in self._names}

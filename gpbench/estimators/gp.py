@@ -63,6 +63,7 @@ class GPModel(KernelModel):
             restarts=self.n_restarts,
             neighbours=self.n_neighbours,
             free_kernel=self.kernel is None and priors,
+            dates=tuple(column.positions[0] for column in self.encoding_.columns if column.kind == "date"),
             inducing=self.n_inducing,
             schedule=schedule,
             seed=seed_from(self.random_state),

@@ -15,7 +15,7 @@ from gpbench.core.fitting.task import Fit
 from gpbench.core.fitting.warping import bent, best_bend, sides, straight
 from gpbench.core.inference.ensemble import Ensemble
 from gpbench.core.inference.posterior import Posterior
-from gpbench.core.kernels import Kernel, Stationary
+from gpbench.core.kernels import Kernel, Periodic, Stationary
 from gpbench.core.likelihoods import Gaussian, normal_log_density
 from gpbench.core.likelihoods.flexible import Flexible
 from gpbench.core.likelihoods.transforms import Warp
@@ -67,7 +67,7 @@ def _relevance(kernel: Kernel, X: Array) -> Array:
     relevance = np.zeros(X.shape[1])
     units = comparable_units(X[:: len(X) // 2000 + 1])
     for leaf in kernel.leaves():
-        if isinstance(leaf, Stationary):
+        if isinstance(leaf, Stationary) and not isinstance(leaf, Periodic):
             columns = leaf.positions(X.shape[1])
             relevance[columns] += units[columns] / leaf.lengths
     relevance = np.sqrt(relevance / (relevance.max() or 1.0)).clip(min=0.1)

@@ -5,10 +5,11 @@ from typing import Generic, NamedTuple
 
 import numpy as np
 
-from gpbench.core.fitting.objective import C, Inference, L, Objective
+from gpbench.core.fitting.objective import C, Evidence, Inference, L, Objective
+from gpbench.core.fitting.peaks import FreePeriod, free_periods, period_entries, periodograms, scale_starts
 from gpbench.core.fitting.priors import default_prior
 from gpbench.core.fitting.starts import best_start, short_start
-from gpbench.core.inference.posterior import DualPosterior
+from gpbench.core.inference.posterior import DualPosterior, Residuals
 from gpbench.core.inference.softmax import SoftmaxPosterior
 from gpbench.core.inference.vecchia import BlockEvidence
 from gpbench.core.kernels import Kernel
@@ -17,6 +18,7 @@ from gpbench.core.numerics.linalg import Array
 from gpbench.core.numerics.optimise import Optimum, maximise
 
 RESTART_REACH = 2.5  # how far a restart may lie from the first start, in each entry of `theta`
+CLIMBED_PERIODS = 2
 
 
 class Tuned(NamedTuple, Generic[C, L]):
@@ -37,10 +39,19 @@ class Search(Generic[C, L]):
     checked: bool = True
 
     def climb(self, start: Array) -> Optimum:
-        """The peak above `start`."""
+        """The peak above `start`. Periods are held at first, since their sharp peaks stall the rest."""
         bounds = self.objective.bounds
-        rows = len(self.objective.X)
         start = start.clip(*bounds.T)
+        kernel = self.objective.kernel
+        periods = period_entries(kernel) if isinstance(kernel, Kernel) and self.objective.prior else []
+        if len(periods):
+            held = bounds.copy()
+            held[periods] = start[periods, None]
+            start = self._within(held, start).theta
+        return self._within(bounds, start)
+
+    def _within(self, bounds: Array, start: Array) -> Optimum:
+        rows = len(self.objective.X)
         return maximise(
             self.objective, start, bounds, rows, self.tolerance, patience=self.patience, checked=self.checked
         )
@@ -54,14 +65,48 @@ class Search(Generic[C, L]):
         objective = self.objective
         if not isinstance(unset, Kernel):
             return best
-        posterior = objective.posterior(best.theta)
-        if not isinstance(posterior, DualPosterior | SoftmaxPosterior | BlockEvidence):
+        found = residuals_of(objective.posterior(best.theta))
+        if found is None:
             return best
-        X, residuals = posterior.residuals()
+        X, residuals = found
         short = short_start(unset, X, objective.variance, residuals)
         if short is None:
             return best
         return highest(best, self.climb(np.concatenate([short, objective.likelihood.theta])))
+
+    def with_other_peaks(self, best: Optimum, unset: C) -> Optimum:
+        """The best of `best`, of climbs from other periods, and of climbs with the scales shared out in other ways."""
+        if not isinstance(unset, Kernel):
+            return best
+        objective = self.objective
+        periods = free_periods(unset, objective.X.shape[1])
+        entries = period_entries(unset)
+        origin = objective.start.copy()
+        for period in periods:
+            best = self._with_period(best, origin, period)
+            origin[period.entry] = best.theta[period.entry]
+        before = best
+        for kernel in scale_starts(unset, objective.X, objective.variance):
+            start = np.concatenate([kernel.theta, objective.likelihood.theta])
+            start[entries] = best.theta[entries]
+            best = highest(best, self.climb(start))
+        if best is not before or len(periods) > 1:  # each period was chosen while the rest of the kernel was wrong
+            for period in periods:
+                best = self._with_period(best, best.theta, period)
+        return best
+
+    def _with_period(self, best: Optimum, origin: Array, period: FreePeriod) -> Optimum:
+        """The best of `best` and of climbs from `origin` with one period moved to the periodograms' peaks."""
+        objective = self.objective
+        residuals = residuals_of(objective.posterior(best.theta)) or Residuals(objective.X, objective.y)
+        found = [each for _, each in periodograms(objective.X, objective.y, residuals, period.columns)]
+        optima = [best]
+        for candidates in period.candidates(found):
+            starts = np.tile(origin, (len(candidates), 1))
+            starts[:, period.entry] = np.log(candidates).clip(*objective.bounds[period.entry])
+            ranked = sorted(np.unique(starts, axis=0), key=lambda theta: -objective.posterior(theta).log_evidence)
+            optima += map(self.climb, ranked[:CLIMBED_PERIODS])
+        return max(optima, key=lambda optimum: optimum.value - period.cost(np.exp(optimum.theta[period.entry]), found))
 
     def with_restarts(self, best: Optimum, count: int, rng: np.random.Generator) -> Optimum:
         """The best of `best` and climbs from random starts."""
@@ -72,6 +117,11 @@ class Search(Generic[C, L]):
     def result(self, best: Optimum) -> Tuned[C, L]:
         """The model at an optimum."""
         return Tuned(*self.objective.model(best.theta), best.convergence)
+
+
+def residuals_of(posterior: Evidence) -> Residuals | None:
+    """What a posterior leaves unexplained, if it can tell."""
+    return posterior.residuals() if isinstance(posterior, DualPosterior | SoftmaxPosterior | BlockEvidence) else None
 
 
 def highest(*optima: Optimum) -> Optimum:
@@ -105,4 +155,6 @@ def tune(
     if not len(objective.start):
         return Tuned(objective.kernel, objective.likelihood)
     best = search.with_missed_structure(search.from_start(), kernel)
+    if priors:
+        best = search.with_other_peaks(best, kernel)
     return search.result(search.with_restarts(best, restarts, np.random.default_rng(seed)))

@@ -131,6 +131,8 @@ class Stages:
         objective = Objective(infer, kernel, noise, task.X, y, variance, prior)
         search = Search(objective, ROUGH.tolerance, PATIENCE, checked=False)
         best = search.with_missed_structure(search.from_start(), task.kernel)
+        if task.priors:
+            best = search.with_other_peaks(best, task.kernel)
         return self._at(usual, objective, search.with_restarts(best, task.restarts, task.rng()))
 
     def working_rows(self, kernel: Kernel) -> Array | None:

@@ -5,16 +5,24 @@ from dataclasses import replace
 import numpy as np
 
 from gpbench.core.fitting.objective import Inference
+from gpbench.core.fitting.patches import missed_patches
+from gpbench.core.fitting.search import residuals_of
+from gpbench.core.fitting.seasons import Season, likely_seasons
 from gpbench.core.fitting.stages import DENSE_ROWS, FINE, Stages, State
-from gpbench.core.kernels import Elementary, Kernel, Linear, Matern, SquaredExponential, Stationary
+from gpbench.core.inference.posterior import Residuals
+from gpbench.core.kernels import Elementary, Kernel, Linear, Matern, Periodic, SquaredExponential, Stationary, Sum
 from gpbench.core.numerics.linalg import Array
-from gpbench.core.scales import column_spread
+from gpbench.core.parameters import Fixed
+from gpbench.core.scales import column_spread, comparable_units
 
 CLEARLY_BETTER = 1.0  # nats, by which another form must beat the one in hand
 SAMPLED_ROWS = 2000  # beyond which the evidence is a sample's, scaled up
 ROOM_FOR_TWO = 5.0  # length-scales in the inputs' extent
 SMOOTHER = (2.5, np.inf)
 ROUGHER = (0.5,)
+MOST_SEASONS = 2
+SEASONS_TRIED = 3
+NEW_PART = 3.0  # margins, which a further part must gain
 
 
 def default_kernel(X: Array) -> Kernel:
@@ -42,6 +50,74 @@ def with_smoothness(kernel: Kernel, nu: float) -> Kernel:
     return kernel.map_leaves(changed)
 
 
+def _curve(kernel: Kernel) -> Stationary:
+    """The default kernel's first part."""
+    first = next(kernel.leaves())
+    assert isinstance(first, Stationary)
+    return first
+
+
+def _residuals(stages: Stages, state: State, infer: Inference) -> Residuals:
+    residuals = residuals_of(infer(state.kernel, state.noise, stages.task.X, state.y))
+    return residuals or Residuals(stages.task.X, state.y)
+
+
+def _if_better(stages: Stages, state: State, starts: list[Kernel], margin: float) -> State | None:
+    """The highest peak above some richer kernels, if it beats the state. The first one's neighbours serve for all."""
+    infer = stages.evidence(starts[0])
+    climbs = [stages.climb(replace(state, kernel=start), infer=infer) for start in starts]
+    best = max(climbs, key=lambda found: found.value)
+    return best if best.value > stages.climb(state, infer=infer).value + margin else None
+
+
+def _with_periods_fixed(state: State) -> State:
+    """The drift allows for what doubt is left, and later searches are spared a very sharp peak."""
+
+    def fixed(leaf: Elementary) -> Kernel:
+        return leaf.replace(period=Fixed(leaf.period)) if isinstance(leaf, Periodic) else leaf
+
+    return replace(state, kernel=state.kernel.map_leaves(fixed))
+
+
+def _with_seasons(stages: Stages, state: State, infer: Inference, margin: float) -> State:
+    """With each likely season that is clearly better than none."""
+    task = stages.task
+    columns = _curve(state.kernel).positions(task.X.shape[1])
+    plain = Sum(task.kernel.initialised(task.X, state.variance)).parts
+    seasons = likely_seasons(task, state.y, _residuals(stages, state, infer), columns)
+    tried: list[Season] = []
+    kept = 0
+    while seasons and len(tried) < SEASONS_TRIED and kept < MOST_SEASONS:
+        season = seasons[0]
+        tried.append(season)
+        part = season.kernel(task.X, state.variance / 4)
+        # The curve may have been following the season, so it starts afresh too.
+        afresh = Sum(*plain, *Sum(state.kernel).parts[len(plain) :], part)
+        found = _if_better(stages, state, [state.kernel + part, afresh], NEW_PART * margin + season.cost)
+        if found is not None:
+            state = _with_periods_fixed(found)
+            kept += 1
+            residuals = _residuals(stages, state, stages.evidence(state.kernel))
+            seasons = likely_seasons(task, state.y, residuals, columns)
+        seasons = [each for each in seasons if not any(map(each.repeats, tried))]
+    return state
+
+
+def _with_patches(stages: Stages, state: State, infer: Inference, margin: float) -> State:
+    """With a further Matérn that is short along the inputs in which the residuals are patchy, if they are."""
+    X = stages.task.X
+    curve = _curve(state.kernel)
+    columns = curve.positions(X.shape[1])
+    patches = missed_patches(_residuals(stages, state, infer), columns)
+    if patches is None:
+        return state
+    cell = np.sqrt(12) / patches.bins  # in sds
+    lengths = np.where(np.isin(columns, patches.columns), cell, np.sqrt(len(columns)))
+    variance = float(np.median(state.noise.variances)) / 2
+    part = Matern(1.5, lengths, variance, columns=curve.columns, units=comparable_units(X[:, columns]))
+    return _if_better(stages, state, [state.kernel + part], NEW_PART * margin) or state
+
+
 def _best_smoothness(stages: Stages, first: State, infer: Inference, margin: float) -> State:
     best = first
     # In many dimensions, blocks can't see the finest scale, at which the squared exponential goes badly wrong.
@@ -62,8 +138,7 @@ def _best_smoothness(stages: Stages, first: State, infer: Inference, margin: flo
 
 def _with_second_scale(state: State, X: Array) -> State | None:
     """A start with a second, longer Matérn, if the first is short enough to leave room for one."""
-    first = next(state.kernel.leaves())
-    assert isinstance(first, Stationary)
+    first = _curve(state.kernel)
     extent = np.linalg.norm(column_spread(X[:, first.positions(X.shape[1])]) / first.lengths)
     if extent < ROOM_FOR_TWO:
         return None
@@ -78,12 +153,20 @@ def choose_form(stages: Stages, state: State) -> State:
     infer = stages.evidence(state.kernel)
     margin = CLEARLY_BETTER * max(1, len(state.y) / SAMPLED_ROWS)
     middle = stages.climb(state, infer=infer)
+    seasonal = _with_seasons(stages, middle, infer, margin)
+    if seasonal is not middle:
+        infer = stages.evidence(seasonal.kernel)
+        middle = stages.climb(seasonal, infer=infer)
     best = _best_smoothness(stages, middle, infer, margin)
     # A rough kernel may be standing in for two scales, so it gives way to the smoother one here.
     start = _with_second_scale(best, stages.task.X) or _with_second_scale(middle, stages.task.X)
     if start is not None:
         found = stages.climb(start, infer=infer)
         best = found if found.value > best.value + 2 * margin else best
+    return _with_patches(stages, _with_plane(stages, best, infer, margin), infer, margin)
+
+
+def _with_plane(stages: Stages, best: State, infer: Inference, margin: float) -> State:
     leaves = list(best.kernel.leaves())
     if any(isinstance(leaf, Linear) for leaf in leaves):
         return best

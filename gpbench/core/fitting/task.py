@@ -46,6 +46,7 @@ class Task:
     neighbours: int | None = None  # None: as many as help
     solver: str = "auto"  # or "exact" or "vecchia", for a fit in stages
     free_kernel: bool = False  # whether the kernel is the default, whose form may be changed
+    dates: tuple[int, ...] = ()  # the inputs that count days
     schedule: Schedule = field(default_factory=Schedule)
     seed: int = 0
 

@@ -257,7 +257,7 @@ class Periodic(Stationary):
     variance : float, Fixed, Bounded or None
         The function's prior variance, in the target's units squared.
     period : float, list of float, Fixed, Bounded or None
-        In the inputs' units. The evidence has many peaks in it, so give it if you know it.
+        In the inputs' units. The evidence has many peaks in it, so estimators start from a periodogram's too.
     ard : bool, default False
         Whether each input gets its own length-scale.
     columns : list of int or str, optional
