@@ -31,7 +31,7 @@ VARIANCES = Belief(0.0, 1.5, 1.2)  # all of a model's, so that the prior is most
 OTHERS = Belief(0.0, 2.0, 0.7)
 VARIANCE_NAMES = ("variance", "bias", "noise_variance")
 # The noise's own value is a mixture of two normals: most tables are noisy, and a few have next to no noise.
-NOISE_WEIGHTS = np.array([0.9, 0.1])
+NOISE_WEIGHTS = np.array([0.8, 0.2])
 NOISE_MEANS = np.log([0.4, 1e-4])
 NOISE_SDS = np.array([1.2, 4.0])
 GAP = 3.0  # between rows along one input, in its extent divided by the rows
