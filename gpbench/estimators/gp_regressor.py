@@ -40,19 +40,25 @@ def _with_measurements(likelihood: RegressionLikelihood, variances: ArrayLike, r
 class GPRegressor(Regressor, GPModel):
     """Gaussian process regression. The defaults need no tuning or scaling.
 
+    The data choose the kernel's form and the target's distribution, and `summary()` says what they chose. What you pin
+    is obeyed. For the textbook model, pass `likelihood="gaussian", hyperparameters="evidence"`.
+
     Parameters
     ----------
     kernel : Kernel, str or None
-        A kernel from `gpbench.kernels`, or an expression such as "matern32 + periodic(period=7)". By default it is
-        Matérn 3/2, with one length-scale or one for each input.
+        A kernel from `gpbench.kernels`, or an expression such as "matern32 + periodic(period=7)". By default it has a
+        length-scale for each input, and the data choose its smoothness, a linear part, a second scale and seasons.
+        A given variance is in the target's units, so it rules out a transform or a link that you didn't name.
     noise_variance : float, Fixed, Bounded, LogNormal or None
-        None learns it. A number is where the search starts, `Fixed(number)` pins it, and 0 means no noise.
+        None learns it. A number is where the search starts, `Fixed(number)` pins it, and 0 means no noise. Any but
+        None makes `likelihood="auto"` normal.
     mean : {"constant", "zero", "linear"} or Basis
         "constant" takes the training mean out. The coefficients of "linear", `Polynomial(degree)` and
-        `Fourier(period, harmonics)` are integrated out.
+        `Fourier(period, harmonics)` are integrated out, in the target's own units.
     method : {"auto", "exact", "laplace", "ep", "vecchia", "vfe", "fitc", "svgp"}
         How the posterior is found. With many rows, "auto" chooses among exact inference, neighbours ("vecchia") and
-        inducing inputs ("vfe") by held-out density and cost.
+        inducing inputs ("vfe") by held-out density and cost. Only "auto", "exact" and "vecchia" let the data choose the
+        likelihood.
     n_inducing : int
         Inducing inputs for "vfe", "fitc" and "svgp".
     optimize : bool
@@ -65,24 +71,29 @@ class GPRegressor(Regressor, GPModel):
         The rows in a minibatch, and the most steps to take, for "svgp".
     verbose : bool
         Whether "svgp" shows its progress on a terminal.
-    likelihood : {"auto", "gaussian", "student", "poisson"} or Likelihood
-        How observations scatter round the function: normally, with heavy tails, or as counts.
+    likelihood : str or Likelihood
+        "auto" lets the data choose the target's scale, a floor or a ceiling, heavy tails, noise that varies, outliers,
+        and for whole numbers, counts or ordered levels. "transformed", "censored" and "heteroscedastic" each leave the
+        data just one of those choices. "gaussian", "lognormal", "student", "poisson", "negative_binomial", "ordinal"
+        and the objects in `gpbench.likelihoods` name the distribution.
     hyperparameters : {"auto", "evidence"}
-        "evidence" is the plain peak of the evidence, as in other libraries. "auto" uses any priors that were given,
-        and guards against peaks at which the noise collapses.
+        "auto" gives them priors, which a `LogNormal` replaces, and integrates them out where that changes predictions.
+        "evidence" is the plain peak of the evidence, as in other libraries.
     n_neighbours : int or None
         The neighbours of "vecchia". None takes as many as improve held-out predictions.
 
     Attributes
     ----------
     kernel_ : Kernel
-        The fitted kernel, in the data's units.
+        The most probable kernel, in the inputs' units. Under a transform or a link, its variance is on that scale.
     likelihood_ : Likelihood
         The fitted likelihood.
     noise_variance_ : float
-        The variance of an observation round the function, for an average row.
+        The variance of an observation round the function, for an average row, in the target's units.
+    outliers_ : array
+        The positions of the training rows that were left out as mistakes.
     log_evidence_ : float
-        The log marginal likelihood, or for "vfe" and "svgp" a lower bound on it.
+        The targets' log marginal likelihood, in their own units, or for "vfe" and "svgp" a lower bound on it.
     method_ : str
         The method that was used.
     converged_ : bool
@@ -95,6 +106,7 @@ class GPRegressor(Regressor, GPModel):
     >>> model = GPRegressor().fit([[0], [1], [2], [3]], [0.1, 0.9, 1.1, 0.2])
     >>> mean, sd = model.predict([[1.5]], return_std=True)
     >>> lower, upper = model.predict_distribution([[1.5]]).interval(0.9)
+    >>> what_was_chosen = model.summary()
     """
 
     stored_as = "gp_regressor"

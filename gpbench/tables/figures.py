@@ -23,6 +23,7 @@ MOST_INTERVALS = 400
 MOST_POINTS = 5000
 MOST_CORNERS = 500  # of an ROC curve
 MOST_BARS = 20
+JITTER = 0.25
 SECONDS_A_DAY = 86400
 
 Series = dict[str, Array]  # arrays of one length, by name
@@ -30,6 +31,13 @@ Series = dict[str, Array]  # arrays of one length, by name
 
 def _some_rows(count: int, most: int) -> Array:
     return np.random.default_rng(0).permutation(count)[:most]
+
+
+def _spread_out(y: Array) -> Array:
+    """Whole numbers are moved a little to either side, so that their intervals don't hide each other."""
+    if np.any(y % 1):
+        return y
+    return y + np.random.default_rng(0).uniform(-JITTER, JITTER, len(y))
 
 
 @dataclass(frozen=True)
@@ -50,7 +58,7 @@ class Regression:
         shown = {name: predictions[best][name].to_numpy()[few] for name in ("mean", "lower", "upper")}
         levels = np.linspace(0, 0.995, 60)
         shares = {name: coverage(predicted["rank"].to_numpy(), levels) for name, predicted in predictions.items()}
-        return cls(best, target, {"observed": y[few], **shown}, levels, shares)
+        return cls(best, target, {"observed": y[few], "position": _spread_out(y[few]), **shown}, levels, shares)
 
     def draw(self) -> Figure:
         """The figure."""
@@ -63,7 +71,7 @@ class Regression:
         return plots.legend(figure, 5)
 
     def _against_observed(self, axes: Axes) -> None:
-        observed = self.rows["observed"]
+        observed = self.rows["position"]
         lower = self.rows["lower"]
         upper = self.rows["upper"]
         axes.vlines(observed, lower, upper, color=plots.SKY, alpha=0.35, linewidth=0.8, label="95% interval")

@@ -7,7 +7,7 @@ import numpy as np
 
 from gpbench.core.inference.posterior import Posterior
 from gpbench.core.kernels import Kernel
-from gpbench.core.likelihoods import Gaussian, Likelihood, RegressionLikelihood
+from gpbench.core.likelihoods import Gaussian, Likelihood, NegativeBinomial, Ordinal, Poisson, RegressionLikelihood
 from gpbench.core.likelihoods.flexible import Flexible
 from gpbench.core.likelihoods.transforms import Warp
 from gpbench.core.numerics.linalg import Array, blocks
@@ -19,6 +19,11 @@ SHUFFLED_VALUES = 2_000_000  # in all the shuffled copies, between those
 NEGLIGIBLE_SHARE = 0.01
 NOISE_GROUPS = 5
 NOTABLE_RATIO = 1.15  # of two noise sds
+WORDS: dict[type, str] = {
+    Poisson: "Poisson counts, whose rate is modelled on logs",
+    NegativeBinomial: "negative binomial counts, which scatter more than Poisson's, and whose rate is modelled on logs",
+    Ordinal: "ordered levels, cut from a standard normal scale, which is that of the hyperparameters",
+}
 
 
 def some_of(items: Sequence[object]) -> str:
@@ -65,6 +70,8 @@ def target_lines(likelihood: Likelihood) -> Iterator[str]:
             if degrees is None
             else f"tails: heavy, like Student's t on {degrees:.3g} degrees of freedom"
         )
+    elif type(likelihood) in WORDS:
+        yield f"likelihood: {WORDS[type(likelihood)]}"
     else:
         yield f"likelihood: {likelihood}"
 
@@ -112,6 +119,7 @@ def noise_line(likelihood: RegressionLikelihood, posterior: Posterior, X: Array,
         _contrast(encoding.names[position], X[:, position], sds, column)
         for column in encoding.columns
         for position in column.positions
+        if column.kind != "category" or column.marked  # codes have no order
     ]
     contrasts.append(_contrast("the prediction", likelihood.mean(latent), sds, None))
     best = max(contrasts, key=lambda contrast: contrast.ratio)

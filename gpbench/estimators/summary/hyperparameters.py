@@ -1,5 +1,6 @@
 """Each hyperparameter's value, how well the data determine it, and whether it sits on a bound."""
 
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
@@ -24,7 +25,13 @@ ON_BOUND = 0.01  # in logs
 MOST_FOR_CURVATURE = 150  # hyperparameters, each of which costs a gradient
 MOST_LISTED = 12  # of one hyperparameter's values for each input
 LEAST_SITE_SCALE = 1e-4
-WORDS = {"lengthscale": "length-scale", "variance": "sd", "bias": "intercept's sd", "noise_variance": "noise sd"}
+WORDS = {
+    "shares": "weight",
+    "lengthscale": "length-scale",
+    "variance": "sd",
+    "bias": "intercept's sd",
+    "noise_variance": "noise sd",
+}
 VARIANCES = ("variance", "bias", "noise_variance")
 
 
@@ -79,7 +86,9 @@ def _entries(kernel: Kernel, likelihood: Likelihood, names: Sequence[str]) -> li
     for number, (leaf, kind) in enumerate(zip(leaves, kinds)):
         owner = f"{kind} {kinds[: number + 1].count(kind)}" if kinds.count(kind) > 1 else kind
         entries += _leaf_entries(leaf, owner, names)
-    return entries + [_entry("", name) for name in likelihood.theta_names()]
+    for name, count in Counter(likelihood.theta_names()).items():
+        entries += [_entry("", name, f"level {number + 1}" if count > 1 else None) for number in range(count)]
+    return entries
 
 
 def _as_regression(posterior: Posterior, likelihood: Likelihood, priors: bool) -> tuple[Stages, State] | None:
@@ -188,7 +197,7 @@ def table(kernel: Kernel, likelihood: Likelihood, names: Sequence[str], ranges: 
     for group, own in groups.items():
         lines += own[:MOST_LISTED]
         if len(own) > MOST_LISTED:
-            lines.append(f"  {group} for {len(own) - MOST_LISTED} more columns: see kernel_")
+            lines.append(f"  {group} for {len(own) - MOST_LISTED} more")
     if on_bounds:
         lines.append(f"on a bound, so the data may want a value beyond it: {some_of(on_bounds)}")
     return lines
