@@ -8,6 +8,7 @@ from gpbench.core.fitting.objective import Inference
 from gpbench.core.fitting.patches import missed_patches
 from gpbench.core.fitting.search import residuals_of
 from gpbench.core.fitting.seasons import Season, likely_seasons
+from gpbench.core.fitting.solvers import NEIGHBOURS
 from gpbench.core.fitting.stages import DENSE_ROWS, FINE, Stages, State
 from gpbench.core.inference.posterior import Residuals
 from gpbench.core.kernels import Elementary, Kernel, Linear, Matern, Periodic, SquaredExponential, Stationary, Sum
@@ -18,6 +19,7 @@ from gpbench.core.scales import column_spread, comparable_units
 CLEARLY_BETTER = 1.0  # nats, by which another form must beat the one in hand
 SAMPLED_ROWS = 2000  # beyond which the evidence is a sample's, scaled up
 ROOM_FOR_TWO = 5.0  # length-scales in the inputs' extent
+PART_PRICE = 0.1  # nats a row, which is like intervals a tenth narrower
 SMOOTHER = (2.5, np.inf)
 ROUGHER = (0.5,)
 MOST_SEASONS = 2
@@ -158,12 +160,14 @@ def choose_form(stages: Stages, state: State) -> State:
         infer = stages.evidence(seasonal.kernel)
         middle = stages.climb(seasonal, infer=infer)
     best = _best_smoothness(stages, middle, infer, margin)
+    # Each further part is paid for again in every cell of every prediction, so there it has to gain far more.
+    price = PART_PRICE * len(state.y) if len(state.y) > 2 * NEIGHBOURS[-1] else margin
     # A rough kernel may be standing in for two scales, so it gives way to the smoother one here.
     start = _with_second_scale(best, stages.task.X) or _with_second_scale(middle, stages.task.X)
     if start is not None:
         found = stages.climb(start, infer=infer)
-        best = found if found.value > best.value + 2 * margin else best
-    return _with_patches(stages, _with_plane(stages, best, infer, margin), infer, margin)
+        best = found if found.value > best.value + margin + price else best
+    return _with_patches(stages, _with_plane(stages, best, infer, price), infer, margin)
 
 
 def _with_plane(stages: Stages, best: State, infer: Inference, margin: float) -> State:
