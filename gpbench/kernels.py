@@ -12,6 +12,7 @@ True
 """
 
 from gpbench.core.kernels import (
+    Categorical,
     Constant,
     Kernel,
     Linear,
@@ -25,6 +26,7 @@ from gpbench.core.parameters import Bounded, Fixed, LogNormal
 
 __all__ = [
     "Bounded",
+    "Categorical",
     "Constant",
     "Fixed",
     "Kernel",

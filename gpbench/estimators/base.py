@@ -97,11 +97,15 @@ class Estimator(BaseEstimator):
                 check_count(name, value, *COUNTS[name])
         table = self._table(X, reset=True)
         names = vars(self).get("feature_names_in_", [f"x{position}" for position in range(table.shape[1])])
-        self.encoding_ = Encoding.fit(table, list(names))
+        self.encoding_ = Encoding.fit(table, list(names), self._takes_codes())
         inputs, targets = check_X_y(self.encoding_.encode(table), y, y_numeric=y_numeric, estimator=self)
         if targets.dtype.kind == "f" and np.abs(targets).max() > LARGEST_VALUE:
             raise InputError(f"y holds values beyond {LARGEST_VALUE:g}. Rescale them.")
         return inputs, targets
+
+    def _takes_codes(self) -> bool:
+        """Whether the model can take a category with many levels as one column of codes."""
+        return False
 
     def _inputs(self, X: ArrayLike) -> Array:
         """New rows as the posterior takes them."""

@@ -48,6 +48,8 @@ class Column:
         Whether any training cell was missing.
     marked, seen : list of str
         The categories that have an indicator, and all those in training. A missing cell is the category "".
+    is_coded : bool
+        Whether a category's one encoded column holds its place in `seen`, or -1, in place of any indicators.
     """
 
     name: str
@@ -59,13 +61,14 @@ class Column:
     has_gaps: bool = False
     marked: list[str] = field(default_factory=list)
     seen: list[str] = field(default_factory=list)
+    is_coded: bool = False
 
     @classmethod
-    def fit(cls, name: str, cells: pd.Series) -> Self:
+    def fit(cls, name: str, cells: pd.Series, codes: bool = False) -> Self:
         """The encoding of these training cells, as yet without positions."""
         kind = kind_of(cells)
         if kind == "category":
-            return cls._of_categories(name, cells)
+            return cls._of_categories(name, cells, codes)
         values = _finite(name, measurements(cells, kind))
         gaps = np.isnan(values)
         known = np.zeros(1) if gaps.all() else values[~gaps]
@@ -75,19 +78,21 @@ class Column:
         )
 
     @classmethod
-    def _of_categories(cls, name: str, cells: pd.Series) -> Self:
-        codes, texts = categories(cells)
-        counts = pd.Series(texts[codes]).value_counts().sort_index()
+    def _of_categories(cls, name: str, cells: pd.Series, codes: bool) -> Self:
+        numbers, texts = categories(cells)
+        counts = pd.Series(texts[numbers]).value_counts().sort_index()
         seen = counts.index.tolist()
         if len(seen) == 2:
             return cls(name, "category", marked=seen[1:], seen=seen)
+        if codes and len(seen) > MOST_CATEGORIES and counts.max() > 1:
+            return cls(name, "category", seen=seen, is_coded=True)
         common = counts[counts > 1].sort_values(ascending=False, kind="stable").index[:MOST_CATEGORIES]
         return cls(name, "category", marked=sorted(common) or seen[:1], seen=seen)
 
     def labels(self) -> list[str]:
         """What each of its encoded columns would be called, if no other had that name."""
         missing = f"{self.name} is missing"
-        if self.kind == "category":
+        if self.kind == "category" and not self.is_coded:
             return [f"{self.name}={category}" if category else missing for category in self.marked]
         return [self.name, missing] if self.has_gaps else [self.name]
 
@@ -106,6 +111,9 @@ class Column:
 
     def encode(self, cells: pd.Series) -> Array:
         """Its encoded columns, (rows, len(positions))."""
+        if self.is_coded:
+            codes, texts = self._matched(cells)
+            return pd.Index(self.seen).get_indexer(texts)[codes, None].astype(float)
         if self.kind == "category":
             codes, texts = self._matched(cells)
             marks = np.equal.outer(np.array(texts, dtype=object), np.array(self.marked, dtype=object)).astype(float)
@@ -161,12 +169,15 @@ class Encoding:
     columns: list[Column]
 
     @classmethod
-    def fit(cls, table: pd.DataFrame, names: Sequence[str]) -> Self:
-        """The encoding of a training table, whose columns are given these names."""
+    def fit(cls, table: pd.DataFrame, names: Sequence[str], codes: bool = False) -> Self:
+        """The encoding of a training table, whose columns are given these names.
+
+        With `codes`, a category with too many levels for indicators becomes one column, for a `Categorical` kernel.
+        """
         columns = []
         width = len(names)
         for position, (name, (_, cells)) in enumerate(zip(names, table.items())):
-            column = Column.fit(name, cells)
+            column = Column.fit(name, cells, codes)
             further = len(column.labels()) - 1
             columns.append(replace(column, positions=[position, *range(width, width + further)]))
             width += further

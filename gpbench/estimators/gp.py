@@ -23,11 +23,17 @@ class GPModel(KernelModel):
 
     kernel: Kernel | str | None
     method: str
+    hyperparameters: str
     optimize: bool
     n_restarts: int
     n_inducing: int
     n_neighbours: int | None
     random_state: RandomState
+
+    def _takes_codes(self) -> bool:
+        """Only the default kernel knows them from numbers, and a few inducing inputs can't hold many levels."""
+        is_default = self.kernel is None and self.optimize and self.hyperparameters == "auto"
+        return is_default and self.method in ("auto", "exact", "vecchia", "ep", "laplace")
 
     def _method(self, likelihood: Likelihood, basis: Basis | None) -> Method:
         name = self._choice("method", ["auto", *METHODS])
@@ -47,7 +53,7 @@ class GPModel(KernelModel):
         if self.kernel is not None:
             kernel = self._resolved(self.kernel)
         elif priors and self.optimize:
-            kernel = default_kernel(X)
+            kernel = default_kernel(X, [column.positions[0] for column in self.encoding_.columns if column.is_coded])
         else:
             kernel = Matern(1.5, ard=True) + Constant() if likelihood.labels else Matern(1.5, ard=True)
         if not priors and any(kernel.priors() + likelihood.priors()):

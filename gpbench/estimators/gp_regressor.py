@@ -223,6 +223,10 @@ class GPRegressor(Regressor, GPModel):
         centred = replace(task, likelihood=likelihood, y=y, variance=variance, basis=basis)
         return method.fit(centred)._replace(offset=offset)
 
+    def _takes_codes(self) -> bool:
+        """A mean's basis would take them for numbers."""
+        return super()._takes_codes() and self._basis() is None
+
     def _basis(self) -> Basis | None:
         if isinstance(self.mean, Basis):
             return self.mean

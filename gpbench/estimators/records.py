@@ -59,6 +59,7 @@ class ColumnRecord(Record):
     has_gaps: bool = False
     marked: list[str] = Field(default_factory=list)
     seen: list[str] = Field(default_factory=list)
+    is_coded: bool = False
 
     def build(self) -> Column:
         """The column that the record defines."""

@@ -80,30 +80,28 @@ class Search(Generic[C, L]):
             return best
         objective = self.objective
         periods = free_periods(unset, objective.X.shape[1])
-        entries = period_entries(unset)
-        origin = objective.start.copy()
+        kernels = scale_starts(unset, objective.X, objective.variance)
+        origins = np.array([objective.start, *(np.append(each.theta, objective.likelihood.theta) for each in kernels)])
         for period in periods:
-            best = self._with_period(best, origin, period)
-            origin[period.entry] = best.theta[period.entry]
+            best = self._with_period(best, origins, period)
+            origins[:, period.entry] = best.theta[period.entry]
         before = best
-        for kernel in scale_starts(unset, objective.X, objective.variance):
-            start = np.concatenate([kernel.theta, objective.likelihood.theta])
-            start[entries] = best.theta[entries]
-            best = highest(best, self.climb(start))
+        best = highest(best, *map(self.climb, origins[1:]))
         if best is not before or len(periods) > 1:  # each period was chosen while the rest of the kernel was wrong
             for period in periods:
-                best = self._with_period(best, best.theta, period)
+                best = self._with_period(best, best.theta[None], period)
         return best
 
-    def _with_period(self, best: Optimum, origin: Array, period: FreePeriod) -> Optimum:
-        """The best of `best` and of climbs from `origin` with one period moved to the periodograms' peaks."""
+    def _with_period(self, best: Optimum, origins: Array, period: FreePeriod) -> Optimum:
+        """The best of `best` and of climbs from `origins` with one period moved to the periodograms' peaks."""
         objective = self.objective
         residuals = residuals_of(objective.posterior(best.theta)) or Residuals(objective.X, objective.y)
         found = [each for _, each in periodograms(objective.X, objective.y, residuals, period.columns)]
         optima = [best]
         for candidates in period.candidates(found):
-            starts = np.tile(origin, (len(candidates), 1))
-            starts[:, period.entry] = np.log(candidates).clip(*objective.bounds[period.entry])
+            starts = np.tile(origins, (len(candidates), 1))
+            logs = np.log(candidates).clip(*objective.bounds[period.entry])
+            starts[:, period.entry] = np.repeat(logs, len(origins))
             ranked = sorted(np.unique(starts, axis=0), key=lambda theta: -objective.posterior(theta).log_evidence)
             optima += map(self.climb, ranked[:CLIMBED_PERIODS])
         return max(optima, key=lambda optimum: optimum.value - period.cost(np.exp(optimum.theta[period.entry]), found))

@@ -1,5 +1,6 @@
 """The default kernel, and the choice of its form."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -11,7 +12,18 @@ from gpbench.core.fitting.seasons import Season, likely_seasons
 from gpbench.core.fitting.solvers import NEIGHBOURS
 from gpbench.core.fitting.stages import DENSE_ROWS, FINE, Stages, State
 from gpbench.core.inference.posterior import Residuals
-from gpbench.core.kernels import Elementary, Kernel, Linear, Matern, Periodic, SquaredExponential, Stationary, Sum
+from gpbench.core.kernels import (
+    Categorical,
+    Constant,
+    Elementary,
+    Kernel,
+    Linear,
+    Matern,
+    Periodic,
+    SquaredExponential,
+    Stationary,
+    Sum,
+)
 from gpbench.core.numerics.linalg import Array
 from gpbench.core.parameters import Fixed
 from gpbench.core.scales import column_spread, comparable_units
@@ -22,20 +34,26 @@ ROOM_FOR_TWO = 5.0  # length-scales in the inputs' extent
 PART_PRICE = 0.1  # nats a row, which is like intervals a tenth narrower
 SMOOTHER = (2.5, np.inf)
 ROUGHER = (0.5,)
+IDLE = 0.05  # of the noise's variance
 MOST_SEASONS = 2
 SEASONS_TRIED = 3
 NEW_PART = 3.0  # margins, which a further part must gain
 
 
-def default_kernel(X: Array) -> Kernel:
+def default_kernel(X: Array, coded: Sequence[int] = ()) -> Kernel:
     """Matérn 3/2 with a length-scale for each input that varies, in standard deviations.
 
-    With few rows it has a plane too, which their prior lets fade. With many, a plane has to earn its cost.
+    With few rows it has a plane too, which their prior lets fade. With many, a plane has to earn its cost. Each
+    `coded` input, which holds a category's levels, adds a random effect.
     """
-    varying = np.flatnonzero(column_spread(X))
+    effects = [Categorical(columns=[column]) for column in coded]
+    varying = np.setdiff1d(np.flatnonzero(column_spread(X)), coded)
+    if effects and not len(varying):
+        return Sum(Constant(), *effects)
     columns = varying.tolist() if 0 < len(varying) < X.shape[1] else None
     curved = Matern(1.5, ard=True, columns=columns, units="sd")
-    return curved + Linear(columns=columns, units="sd") if len(X) <= DENSE_ROWS else curved
+    plane = [Linear(columns=columns, units="sd")] if len(X) <= DENSE_ROWS else []
+    return Sum(curved, *plane, *effects) if plane or effects else curved
 
 
 def with_smoothness(kernel: Kernel, nu: float) -> Kernel:
@@ -87,21 +105,23 @@ def _with_seasons(stages: Stages, state: State, infer: Inference, margin: float)
     columns = _curve(state.kernel).positions(task.X.shape[1])
     plain = Sum(task.kernel.initialised(task.X, state.variance)).parts
     seasons = likely_seasons(task, state.y, _residuals(stages, state, infer), columns)
-    tried: list[Season] = []
-    kept = 0
-    while seasons and len(tried) < SEASONS_TRIED and kept < MOST_SEASONS:
+    kept: list[Season] = []
+    for _ in range(SEASONS_TRIED):
+        if not seasons:
+            break
         season = seasons[0]
-        tried.append(season)
         part = season.kernel(task.X, state.variance / 4)
         # The curve may have been following the season, so it starts afresh too.
         afresh = Sum(*plain, *Sum(state.kernel).parts[len(plain) :], part)
         found = _if_better(stages, state, [state.kernel + part, afresh], NEW_PART * margin + season.cost)
         if found is not None:
             state = _with_periods_fixed(found)
-            kept += 1
+            kept.append(season)
+            if len(kept) == MOST_SEASONS:
+                break
             residuals = _residuals(stages, state, stages.evidence(state.kernel))
             seasons = likely_seasons(task, state.y, residuals, columns)
-        seasons = [each for each in seasons if not any(map(each.repeats, tried))]
+        seasons = [each for each in seasons if not any(map(each.repeats, [season, *kept]))]
     return state
 
 
@@ -148,10 +168,26 @@ def _with_second_scale(state: State, X: Array) -> State | None:
     return replace(state, kernel=state.kernel + second)
 
 
+def _without_idle_effects(stages: Stages, state: State) -> tuple[Stages, State]:
+    """With many rows, a random effect keeps a row's neighbours to a few levels. One that explains little must go."""
+    task = stages.task
+    least = IDLE * np.median(state.noise.variances)
+    parts = Sum(state.kernel).parts
+    idle = [isinstance(part, Categorical) and part.variance < least for part in parts]
+    if stages.is_dense(FINE) or not any(idle):
+        return stages, state
+    kept = [part for part, is_idle in zip(Sum(task.kernel).parts, idle) if not is_idle]
+    stages = Stages(replace(task, kernel=Sum(*kept)))
+    return stages, stages.explore(state.noise, state.y, state.variance)
+
+
 def choose_form(stages: Stages, state: State) -> State:
     """The default kernel in whichever form is clearly best. A kernel that was given stays as it is."""
     if not (stages.task.free_kernel and stages.task.optimize):
         return state
+    if not isinstance(next(state.kernel.leaves()), Stationary):  # every input is a category's code
+        return stages.climb(state)
+    stages, state = _without_idle_effects(stages, state)
     infer = stages.evidence(state.kernel)
     margin = CLEARLY_BETTER * max(1, len(state.y) / SAMPLED_ROWS)
     middle = stages.climb(state, infer=infer)

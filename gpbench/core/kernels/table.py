@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+from gpbench.core.kernels.categorical import Categorical
 from gpbench.core.kernels.elementary import Elementary
 from gpbench.core.kernels.linear import Constant, Linear
 from gpbench.core.kernels.matern import Matern
@@ -15,6 +16,7 @@ KERNELS: dict[str, type[Elementary]] = {
     "periodic": Periodic,
     "linear": Linear,
     "constant": Constant,
+    "categorical": Categorical,
 }
 
 
