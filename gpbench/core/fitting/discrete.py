@@ -4,7 +4,7 @@ Every model is scored on one footing: the probability that it gives each target'
 """
 
 from dataclasses import replace
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 import numpy as np
 
@@ -21,7 +21,7 @@ MOST_LEVELS = 11  # as in a rating from 0 to 10
 LARGEST_COUNT = 100  # for the median of those above 0. Beyond it, a count is as good as continuous
 LEAST_SCATTER = 0.5  # of Poisson's variance, which no count model can go below
 PARAMETER_COST = 1.0  # nats, as in Akaike's criterion, since held-out rows still helped to fit the likelihood
-CONTINUOUS_PARAMETERS = 2  # the noise and the scale
+TIE = 2.0  # nats, within which a handful of values are better described as such than as a continuum
 SURPRISE = 1e-6  # about the probability that a model leaves for a value that it has ruled out
 
 
@@ -35,17 +35,20 @@ class _Candidate(NamedTuple):
         y = self.stages.task.y
         likelihood = self.turn.likelihood
         values = likelihood.tilted(y, *self.turn.cavities).value
-        if isinstance(likelihood, Ordinal):  # a level that only one row has would be unknown without that row
+        parameters = 1 + len(likelihood.theta)  # with the baseline
+        if isinstance(likelihood, Ordinal):
+            parameters = len(likelihood.cut_points)
             levels, counts = np.unique(y, return_counts=True)
-            values[np.isin(y, levels[counts == 1])] = np.log(SURPRISE)
-        return float(values.sum() - PARAMETER_COST * len(likelihood.theta))
+            values[np.isin(y, levels[counts == 1])] = np.log(SURPRISE)  # without its only row, a level is unknown
+        return float(values.sum() - PARAMETER_COST * parameters)
 
 
 def _continuous_score(draft: Draft) -> float:
     y = draft.stages.task.y
     predictive = draft.likelihood.predictive(*draft.cavities)
     bins = predictive.cdf(y + 0.5) - predictive.cdf(y - 0.5)
-    return float(np.log(bins.clip(min=SURPRISE)).sum() - draft.shape.cost - PARAMETER_COST * CONTINUOUS_PARAMETERS)
+    parameters = 3 if draft.warp.bend else 2  # with the centre and the noise
+    return float(np.log(bins.clip(min=SURPRISE)).sum() - draft.shape.cost - PARAMETER_COST * parameters)
 
 
 def _may_be_counts(draft: Draft) -> bool:
@@ -77,10 +80,10 @@ def _drafted(stages: Stages, likelihood: RegressionLikelihood, start: State) -> 
     return _Candidate(own, settled(own, turn))
 
 
-def _as_counts(draft: Draft) -> _Candidate:
+def _as_counts(draft: Draft, largest: float) -> _Candidate:
     """The wider model is fitted first, since a Poisson's kernel would bend itself to explain any extra scatter."""
-    scattered = _drafted(draft.stages, NegativeBinomial(), draft.state)
-    plain = _begun(draft.stages, Poisson(), scattered.turn.state)
+    scattered = _drafted(draft.stages, NegativeBinomial(straight_above=largest), draft.state)
+    plain = _begun(draft.stages, Poisson(straight_above=largest), scattered.turn.state)
     return plain if plain.score >= scattered.score else scattered
 
 
@@ -107,12 +110,14 @@ def fit_discrete(draft: Draft) -> Fit | None:
     working = draft if rows is None else _on_rows(draft, rows)
     candidates = []
     if may_be_counts:
-        candidates.append(_as_counts(working))
+        candidates.append(_as_counts(working, float(y.max())))
     if may_be_levels:
         candidates.append(_drafted(working.stages, Ordinal(), working.state))
     best = max(candidates, key=lambda candidate: candidate.score)
-    if best.score < _continuous_score(working):
+    margin = TIE if may_be_levels else 0.0
+    if best.score < _continuous_score(working) - margin:
         return None
     if rows is not None:
-        best = _drafted(stages, type(best.turn.likelihood)(), best.turn.state)
+        found = cast(RegressionLikelihood, best.turn.likelihood)
+        best = _drafted(stages, Ordinal() if isinstance(found, Ordinal) else found, best.turn.state)
     return finish_iterated(*best)

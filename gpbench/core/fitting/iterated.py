@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from gpbench.core.fitting.pseudo import Cavities, PseudoTargets, propagate, tune_likelihood
-from gpbench.core.fitting.stages import FINE, ROUGH, Stages, State
+from gpbench.core.fitting.stages import FINE, Stages, State
 from gpbench.core.fitting.structure import choose_form
 from gpbench.core.fitting.task import Fit
 from gpbench.core.inference.ensemble import Ensemble

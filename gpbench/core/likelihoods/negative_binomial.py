@@ -5,14 +5,12 @@ from typing import ClassVar
 import numpy as np
 from scipy import special
 
-from gpbench.core.likelihoods.base import Expansion
-from gpbench.core.likelihoods.poisson import LARGEST_RATE
-from gpbench.core.likelihoods.regression import LogLink
+from gpbench.core.likelihoods.counts import LARGEST_RATE, Counts
 from gpbench.core.numerics.linalg import Array
 from gpbench.core.parameters import Setting
 
 
-class NegativeBinomial(LogLink):
+class NegativeBinomial(Counts):
     """y is a count with the mean μ = baseline · exp(f) and the variance μ + dispersion · μ².
 
     It is a Poisson count whose rate has a gamma factor of its own, with the mean 1 and the shape r = 1 / dispersion.
@@ -23,6 +21,8 @@ class NegativeBinomial(LogLink):
         The mean where f is 0. An estimator sets it to y's mean.
     dispersion
         The variance of that factor. A number is where the search starts, and `Fixed(number)` pins it.
+    straight_above
+        A mean beyond which it grows linearly with f. None keeps it exponential.
 
     Examples
     --------
@@ -33,11 +33,10 @@ class NegativeBinomial(LogLink):
     """
 
     SPAN: ClassVar = {"dispersion": (1e-4, 100.0)}
-    discrete = True
     dispersion: float
 
-    def __init__(self, baseline: float = 1.0, dispersion: Setting = 0.3) -> None:
-        super().__init__(baseline, dispersion=dispersion)
+    def __init__(self, baseline: float = 1.0, dispersion: Setting = 0.3, straight_above: float | None = None) -> None:
+        super().__init__(baseline, straight_above, dispersion=dispersion)
 
     @property
     def _shape(self) -> float:
@@ -47,18 +46,12 @@ class NegativeBinomial(LogLink):
         """log C(y + r - 1, y) + y log(μ / r) - (y + r) log(1 + μ / r)."""
         trials = y + self._shape
         log_ways = -np.log(trials) - special.betaln(y + 1.0, self._shape)
-        log_odds = f + np.log(self.baseline * self.dispersion)
+        log_odds = self._log_relative_mean(f) + np.log(self.baseline * self.dispersion)
         return log_ways + y * log_odds - trials * (np.maximum(log_odds, 0) + np.log1p(np.exp(-np.abs(log_odds))))
 
-    def expand(self, y: Array, f: Array) -> Expansion:
-        """The log probability's expansion in f."""
-        mean = self.mean(f)
-        return Expansion(self.log_density(y, f), (y - mean) / (1 + self.dispersion * mean), self.precision(y, f))
-
-    def precision(self, y: Array, f: Array) -> Array:
-        """The curvature, which is always positive."""
-        mean = self.mean(f)
-        return mean * (1 + self.dispersion * y) / (1 + self.dispersion * mean) ** 2
+    def _in_log_mean(self, y: Array, mean: Array) -> tuple[Array, Array]:
+        inflation = 1 + self.dispersion * mean
+        return (y - mean) / inflation, mean * (1 + self.dispersion * y) / inflation**2
 
     def sample(self, f: Array, rng: np.random.Generator) -> Array:
         """One count for each latent value."""

@@ -3,30 +3,36 @@
 import numpy as np
 from scipy import special
 
-from gpbench.core.likelihoods.base import Expansion
-from gpbench.core.likelihoods.regression import LogLink
+from gpbench.core.likelihoods.counts import LARGEST_RATE, Counts
 from gpbench.core.numerics.linalg import Array
 
-LARGEST_RATE = 1e18  # that NumPy can draw from
 
+class Poisson(Counts):
+    """y is a Poisson count with the rate baseline · exp(f).
 
-class Poisson(LogLink):
-    """y is a Poisson count with the rate baseline · exp(f). An estimator sets the baseline to y's mean."""
+    Parameters
+    ----------
+    baseline
+        The rate where f is 0. An estimator sets it to y's mean.
+    straight_above
+        A rate beyond which it grows linearly with f. None keeps it exponential.
 
-    discrete = True
+    Examples
+    --------
+    >>> from gpbench import GPRegressor
+    >>> model = GPRegressor(likelihood=Poisson(straight_above=20)).fit([[0], [1], [2], [3]], [0, 3, 1, 12])
+    """
+
+    def __init__(self, baseline: float = 1.0, straight_above: float | None = None) -> None:
+        super().__init__(baseline, straight_above)
 
     def log_density(self, y: Array, f: Array) -> Array:
         """The log probability of the count."""
-        return y * (f + np.log(self.baseline)) - self.mean(f) - special.gammaln(y + 1.0)
+        log_rate = self._log_relative_mean(f) + np.log(self.baseline)
+        return y * log_rate - self.mean(f) - special.gammaln(y + 1.0)
 
-    def expand(self, y: Array, f: Array) -> Expansion:
-        """The log probability's expansion in f."""
-        rate = self.mean(f)
-        return Expansion(self.log_density(y, f), y - rate, rate)
-
-    def precision(self, y: Array, f: Array) -> Array:
-        """The rate."""
-        return self.mean(f)
+    def _in_log_mean(self, y: Array, mean: Array) -> tuple[Array, Array]:
+        return y - mean, mean
 
     def sample(self, f: Array, rng: np.random.Generator) -> Array:
         """One count for each latent value."""

@@ -16,6 +16,9 @@ from gpbench.core.parameters import Setting, check_positive
 from gpbench.errors import InputError
 
 LARGEST_LOG = 100.0  # a mean's logarithm is cut off here, so that its square stays finite
+# A normal that is at most this broad, in widths of the likelihood's peak, needs only this many nodes for a cdf.
+HERMITE_BREADTHS = (0.25, 0.6, 1.0, 1.6)
+HERMITE_NODES = (5, 10, 20, 40)
 
 
 class RegressionLikelihood(Likelihood):
@@ -153,9 +156,18 @@ class Compound(Distribution):
 
     def _cdf(self, y: Array) -> Array:
         def cdf(y: Array, mean: Array, variance: Array) -> Array:
-            peak = self.likelihood.peak(np.where(self.likelihood.allows(y), y, 1.0))
-            f, weights = nodes_round_feature(mean, variance, *peak)
-            return np.sum(weights * self.likelihood.cdf(y[:, None], f), axis=1)
+            centre, width = self.likelihood.peak(np.where(self.likelihood.allows(y), y, 1.0))
+            breadth = np.sqrt(variance) / np.minimum(width, self.likelihood.unit)
+            rules = np.searchsorted(HERMITE_BREADTHS, breadth)
+            below = np.empty(len(y))
+            for rule in np.unique(rules):
+                rows = rules == rule
+                if rule < len(HERMITE_NODES):
+                    f, weights = normal_nodes(mean[rows], variance[rows], HERMITE_NODES[rule])
+                else:
+                    f, weights = nodes_round_feature(mean[rows], variance[rows], centre[rows], width[rows])
+                below[rows] = np.sum(weights * self.likelihood.cdf(y[rows, None], f), axis=1)
+            return below.clip(max=1)
 
         return in_blocks(cdf, np.floor(y) if self.discrete else y, self.latent_mean, self.latent_variance)
 

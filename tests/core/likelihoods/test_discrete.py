@@ -9,7 +9,7 @@ from gpbench import GPRegressor
 from gpbench.core.likelihoods import Likelihood
 from gpbench.errors import InputError
 from gpbench.kernels import Fixed
-from gpbench.likelihoods import NegativeBinomial, Ordinal
+from gpbench.likelihoods import NegativeBinomial, Ordinal, Poisson
 
 LEVELS = np.array([1.0, 2, 3.5, 7])
 RATINGS = Ordinal(LEVELS, [1, 4, 3, 2], 0.25)
@@ -36,6 +36,18 @@ def test_tilted_moments_and_the_cdf_match_brute_force(likelihood, values, mean, 
         assert variance - variance**2 * curvature == pytest.approx(spread, rel=2e-3)
         below = np.average(likelihood.cdf(y, GRID[::20]), weights=np.exp(prior[::20]))
         assert likelihood.predictive(*moments).cdf(y) == pytest.approx(below, abs=3e-4)
+
+
+@pytest.mark.parametrize("kind", [Poisson, NegativeBinomial])
+def test_a_straightened_link_follows_its_tangent(kind):
+    likelihood = kind(2.0, straight_above=10.0)
+    f = np.log(5) + np.array([-1.0, 0.5, 3.0])
+    means = np.array([10 / np.e, 15, 40])
+    y = np.array([3.0, 20, 45])
+    assert_allclose(likelihood.mean(f), means)
+    assert_allclose(likelihood.mean(likelihood.locate(y)), y + 0.5)
+    assert_allclose(likelihood.log_density(y, f), kind(2.0).log_density(y, np.log(means / 2)))
+    assert_allclose(likelihood.expand(y, f), Likelihood.expand(likelihood, y, f), rtol=1e-5)
 
 
 def test_a_rating_s_distribution_is_a_normal_s_between_the_cut_points(rng):
