@@ -10,6 +10,7 @@ import numpy as np
 
 from gpbench.core.inference.bases import Fourier, Polynomial
 from gpbench.core.kernels import KERNELS, Product, Sum
+from gpbench.core.kernels.per_class import PerClass
 from gpbench.core.likelihoods import LIKELIHOODS
 from gpbench.core.likelihoods.flexible import NoiseField
 from gpbench.core.likelihoods.transforms import CappedLog, Log, Warp
@@ -50,6 +51,8 @@ def describe(value: object) -> Tree:
             return {"kind": "sum", "kernels": describe(value.parts)}
         case Product():
             return {"kind": "product", "kernels": describe(value.parts)}
+        case PerClass():
+            return {"kind": "per_class", "kernels": describe(value.parts)}
     for kind, table in PARTS.items():
         for name, listed in table.items():
             if type(value) is listed:  # a subclass may compute something else
@@ -74,6 +77,8 @@ def rebuild(tree: object) -> object:
             return _construct("sum", Sum, *map(rebuild, kernels))
         case {"kind": "product", "kernels": list(kernels)}:
             return _construct("product", Product, *map(rebuild, kernels))
+        case {"kind": "per_class", "kernels": list(kernels)}:
+            return _construct("per_class", PerClass, *map(rebuild, kernels))
         case {"kind": str(kind), "name": str(name), "settings": dict(settings)}:
             if name not in PARTS.get(kind, {}):
                 raise NewerError(f"the {kind} {name!r}")

@@ -7,6 +7,7 @@ from functools import partial
 from typing import ClassVar, cast
 
 from gpbench.core.fitting.automatic import fit_in_stages
+from gpbench.core.fitting.classes import fit_classes
 from gpbench.core.fitting.objective import Inference, Iteration, WarmStarted
 from gpbench.core.fitting.search import Tuned
 from gpbench.core.fitting.solvers import Dense
@@ -17,6 +18,7 @@ from gpbench.core.inference.exact import exact, exact_with_basis
 from gpbench.core.inference.laplace import laplace
 from gpbench.core.inference.softmax import softmax_laplace
 from gpbench.core.kernels import Kernel
+from gpbench.core.kernels.per_class import PerClass
 from gpbench.core.likelihoods import Gaussian, Likelihood
 from gpbench.core.scales import column_units
 from gpbench.core.variational.inducing import Inducing, choose_inducing, movable
@@ -191,7 +193,11 @@ class Automatic(Method):
         """The evidence's plain peak on few rows is the textbook's fit, and is found in the textbook's way."""
         likelihood = task.likelihood
         name = "exact" if likelihood.conjugate else "ep" if likelihood.log_concave else "laplace"
-        if likelihood.latent_shape:
+        if isinstance(task.kernel, PerClass):
+            name = "laplace"
+        elif likelihood.latent_shape:
+            if task.priors and task.optimize:
+                return fit_classes(task)
             name = "svgp"
         elif task.priors or len(task.y) > DENSE_ROWS or (task.basis and not likelihood.conjugate):
             return fit_in_stages(task)

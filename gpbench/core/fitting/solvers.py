@@ -117,8 +117,8 @@ class Neighbours(Solver):
     def held_out(self, y: Array, noise: Gaussian, probes: list[Probe]) -> tuple[Array, Array]:
         """The same for the probes' rows alone, at one factorisation each."""
         given = self._given(y, noise)
-        mean, variance = np.hstack(map_on_threads(lambda probe: given.held_out(*probe), probes))
-        return mean, variance
+        means, variances = zip(*map_on_threads(lambda probe: given.held_out(*probe), probes))
+        return np.concatenate(means), np.concatenate(variances)
 
     def with_neighbours(self, neighbours: int) -> "Neighbours":
         """Another number of them."""

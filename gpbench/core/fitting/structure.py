@@ -208,7 +208,7 @@ def choose_form(stages: Stages, state: State) -> State:
 
 def _with_plane(stages: Stages, best: State, infer: Inference, margin: float) -> State:
     leaves = list(best.kernel.leaves())
-    if any(isinstance(leaf, Linear) for leaf in leaves):
+    if any(isinstance(leaf, Linear | Constant) for leaf in leaves):  # a classifier's constant is there to level off
         return best
     plane = Linear(columns=leaves[0].columns, units="sd").initialised(stages.task.X, best.variance / 2)
     with_plane = best.kernel + plane

@@ -42,6 +42,7 @@ class Task:
     priors: bool = False  # whether hyperparameters have default priors, and are integrated out where that matters
     restarts: int = 0
     tuning_rows: int | None = None  # None: all
+    ordered: bool = False  # whether the classes are numbers, whose order may mean something
     inducing: int = 256
     neighbours: int | None = None  # None: as many as help
     solver: str = "auto"  # or "exact" or "vecchia", for a fit in stages

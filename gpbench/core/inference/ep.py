@@ -93,12 +93,17 @@ def ep_sites(
     return final
 
 
+def site_masses(sites: Sites, mean: Array, variance: Array) -> Array:
+    """Twice the log of each site's integral under its cavity."""
+    tau, nu = sites
+    return (2 * mean * nu + variance * nu**2 - tau * mean**2) / (1 + tau * variance) - np.log1p(tau * variance)
+
+
 def ep_evidence(likelihood: Likelihood, y: Array, sites: Sites, fitted: GramConditional) -> Array:
     """R&W 3.65, arranged so that no site precision is divided by."""
-    tau, nu = sites
     mean, variance = cavity(sites, fitted.mean, fitted.variance)
-    site_mass = (2 * mean * nu + variance * nu**2 - tau * mean**2) / (1 + tau * variance) - np.log1p(tau * variance)
-    terms = likelihood.tilted(y, mean, variance).value + 0.5 * (nu * fitted.mean - site_mass)
+    site_mass = site_masses(sites, mean, variance)
+    terms = likelihood.tilted(y, mean, variance).value + 0.5 * (sites.shift * fitted.mean - site_mass)
     return terms.sum(axis=1) - 0.5 * fitted.log_det
 
 

@@ -42,14 +42,15 @@ class ExactPosterior(DualPosterior):
     def leave_one_out(self) -> tuple[Array, Array]:
         """Each target's mean and observed variance given all the others (R&W 5.12)."""
         variance = 1 / self._precision_diagonal()
-        return self.y - self.weights * variance, variance
+        return self.y - (self.weights.T * variance).T, variance
 
     def evidence_gradient(self, overwrite: bool = False) -> Array:
         """For the kernel's `theta`, then the noise's, from dL/dK = (ααᵀ - K⁻¹) / 2 (R&W 5.9).
 
         Whoever has no further use for this posterior can let it `overwrite` its factor, which halves the memory.
         """
-        dK = linalg.add_outer(self._precision(overwrite), self.weights[:, None], weight=0.5, keep=-0.5)
+        columns = self.weights.reshape(len(self.X), -1)  # with several, it is the gradient of their evidences' sum
+        dK = linalg.add_outer(self._precision(overwrite), columns, weight=0.5, keep=-0.5 * columns.shape[1])
         return np.concatenate([self.kernel.contract_gram(self.X, dK).theta, self.likelihood.chain(dK.diagonal())])
 
 

@@ -34,7 +34,8 @@ class _Local(NamedTuple):
 class NeighbourPosterior(GaussianPosterior):
     """The posterior given targets with normal noise, or given sites written as such targets.
 
-    With at least as many `neighbours` as rows, it is the exact posterior.
+    With at least as many `neighbours` as rows, it is the exact posterior. Without a basis, y may have several
+    columns (n, C), and then so has the mean.
     """
 
     kernel: Kernel = field()
@@ -81,18 +82,24 @@ class NeighbourPosterior(GaussianPosterior):
         X = self.X[rows]
         H = self._design(X)
         chol = linalg.noisy_cholesky(self.kernel.gram(X).T, self.noise[rows])
-        columns = np.column_stack([self.y[rows] - H @ self.coefficients, H @ self.root])
+        columns = np.column_stack([(self.y[rows].T - H @ self.coefficients).T, H @ self.root])
         return _Local(X, chol, linalg.solve_lower(chol, columns))
+
+    def _split(self, stacked: Array) -> tuple[Array, Array]:
+        """The rows that belong to the targets, and those that belong to the basis."""
+        if self.y.ndim == 1:
+            return stacked[0], stacked[1:]
+        return stacked, stacked[:0]
 
     def _project_from(self, local: _Local, X: Array) -> tuple[Array, Array, Array]:
         """The mean, what the neighbours remove from the covariance, and what not knowing β adds (R&W 2.41)."""
         H = self._design(X)
         removed = linalg.solve_lower(local.chol, self.kernel(local.X, X))
-        explained = dot(local.whitened.T, removed)
-        return explained[0] + H @ self.coefficients, removed, (H @ self.root).T - explained[1:]
+        mean, explained = self._split(dot(local.whitened.T, removed))
+        return (mean + H @ self.coefficients).T, removed, (H @ self.root).T - explained
 
     def _marginals(self, X: Array) -> tuple[Array, Array]:
-        mean = np.empty(len(X))
+        mean = np.empty((len(X), *self.y.shape[1:]))
         variance = np.empty(len(X))
 
         def fill(cell_and_rows: tuple[int, Array]) -> None:
@@ -121,7 +128,7 @@ class NeighbourPosterior(GaussianPosterior):
         That gives the correlations. Each point keeps the variance that it has on its own.
         """
         points = self._points(X)
-        mean = np.empty(len(X))
+        mean = np.empty((len(X), *self.y.shape[1:]))
         sd = np.empty(len(X))
         root = np.zeros((len(X), len(X)))
         done = np.empty(0, int)
@@ -151,13 +158,13 @@ class NeighbourPosterior(GaussianPosterior):
         """
         local = self._local(np.concatenate([np.setdiff1d(self.cells.around(centre), own), own]))
         inverse = linalg.invert_lower(local.chol[-len(own) :, -len(own) :])
-        weights = inverse.T @ local.whitened[-len(own) :]
+        weights, directions = self._split(local.whitened[-len(own) :].T @ inverse)
         variance = 1 / column_norms(inverse)
-        return self.y[own] - weights[:, 0] * variance, variance + variance**2 * column_norms(weights[:, 1:].T)
+        return self.y[own] - (weights * variance).T, variance + variance**2 * column_norms(directions)
 
     def leave_one_out(self) -> tuple[Array, Array]:
         """Each target's mean and observed variance given its cell's other neighbours."""
-        mean = np.empty(len(self.y))
+        mean = np.empty(self.y.shape)
         variance = np.empty(len(self.y))
 
         def fill(cell_and_rows: tuple[int, Array]) -> None:

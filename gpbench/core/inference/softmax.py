@@ -1,5 +1,6 @@
-"""Joint Laplace for three or more classes: one latent GP a class, sharing a kernel (R&W algorithms 3.3 and 3.4).
+"""Joint Laplace for three or more classes: one latent GP a class (R&W algorithms 3.3 and 3.4).
 
+The classes share a kernel, unless it is a `PerClass`.
 Latent values have shape (n, C). The sites' `precision` holds π, which stands for W = diag(π) - ππᵀ.
 """
 
@@ -12,18 +13,29 @@ from gpbench.core.inference.laplace import laplace_evidence, laplace_sites
 from gpbench.core.inference.posterior import Posterior, Residuals, draw, scaled_system
 from gpbench.core.inference.sites import LEAST_PRECISION, FeaturePrior, plus_identity
 from gpbench.core.kernels import Kernel
+from gpbench.core.kernels.per_class import PerClass, each_class
 from gpbench.core.likelihoods import Sites, Softmax
 from gpbench.core.numerics import linalg, stacks
 from gpbench.core.numerics.linalg import Array, dot
 
 
-class Coupling:
-    """R = (K + W⁻¹)⁻¹, whose blocks are δ_cd E_c - E_c (Σ E)⁻¹ E_d, with E_c = (K + diag(1/π_c))⁻¹ (R&W 3.47)."""
+def class_grams(kernel: Kernel, X: Array, classes: int) -> Array:
+    """Each class's K (C, n, n), in Fortran order."""
+    return each_class(kernel, X, X, classes).transpose(0, 2, 1)
 
-    def __init__(self, gram: Array, probabilities: Array) -> None:
+
+def _times(matrices: Array, values: Array) -> Array:
+    """Each class's matrix (C, m, n) times its own column of values (n, C)."""
+    return np.column_stack([dot(matrix, column) for matrix, column in zip(matrices, values.T)])
+
+
+class Coupling:
+    """R = (K + W⁻¹)⁻¹, whose blocks are δ_cd E_c - E_c (Σ E)⁻¹ E_d, with E_c = (K_c + diag(1/π_c))⁻¹ (R&W 3.47)."""
+
+    def __init__(self, grams: Array, probabilities: Array) -> None:
         self.log_det = 0.0
         self.blocks: list[Array] = []
-        for scale in np.sqrt(probabilities.T.clip(min=LEAST_PRECISION)):
+        for gram, scale in zip(grams, np.sqrt(probabilities.T.clip(min=LEAST_PRECISION))):
             chol = linalg.cholesky(scaled_system(gram, scale, 1.0))
             self.log_det += linalg.log_det(chol)
             block = linalg.invert_in_place(chol)
@@ -40,40 +52,40 @@ class Coupling:
         return np.column_stack([v - linalg.blas.dsymv(1.0, E, shared, lower=1) for E, v in zip(self.blocks, own)])
 
     def project(self, cross: Array) -> tuple[list[Array], Array]:
-        """E_c k* for each class, and the same whitened by Σ E, stacked (C, n, m)."""
-        own = [linalg.blas.dsymm(1.0, E, cross.T, side=1, lower=1).T for E in self.blocks]
+        """E_c k*_c for each class, and the same whitened by Σ E, stacked (C, n, m)."""
+        own = [linalg.blas.dsymm(1.0, E, part.T, side=1, lower=1).T for E, part in zip(self.blocks, cross)]
         return own, np.stack([linalg.solve_lower(self.chol, part) for part in own])
 
     def covariances(self, cross: Array, prior_variance: Array) -> Array:
-        """The classes' latent covariance (m, C, C) at each of m points."""
+        """The classes' latent covariance (m, C, C) at m points, from their priors' (C, n, m) and (C, m)."""
         own, shared = self.project(cross)
         covariance = np.einsum("cnm,dnm->mcd", shared, shared)
         for c, part in enumerate(own):
-            covariance[:, c, c] += (prior_variance - np.einsum("nm,nm->m", cross, part)).clip(min=0)
+            covariance[:, c, c] += (prior_variance[c] - np.einsum("nm,nm->m", cross[c], part)).clip(min=0)
         return covariance
 
 
 class SoftmaxGramConditional:
     """The posterior given one problem's sites. Batches go through features."""
 
-    def __init__(self, gram: Array, sites: Sites) -> None:
+    def __init__(self, grams: Array, sites: Sites) -> None:
         shift = sites.shift[0]
-        self.coupling = Coupling(gram, sites.precision[0])
-        weights = shift - self.coupling.times(dot(gram, shift))
+        self.coupling = Coupling(grams, sites.precision[0])
+        weights = shift - self.coupling.times(_times(grams, shift))
         self.weights = weights[None]
-        self.mean = dot(gram, weights)[None]
+        self.mean = _times(grams, weights)[None]
         self.log_det = np.array([self.coupling.log_det])
 
 
 @dataclass(frozen=True, eq=False)
 class SoftmaxGramPrior:
-    """Each class's f ~ N(0, K), with both of K's triangles given."""
+    """Each class's f ~ N(0, K_c), with both of its triangles given."""
 
-    gram: Array
+    grams: Array
 
     def condition(self, sites: Sites) -> SoftmaxGramConditional:
         """The posterior given these sites."""
-        return SoftmaxGramConditional(self.gram, sites)
+        return SoftmaxGramConditional(self.grams, sites)
 
 
 class SoftmaxFeatureConditional:
@@ -117,35 +129,45 @@ class SoftmaxPosterior(Posterior):
         """The weights, which are each class's indicator less its probability."""
         return Residuals(self.X, self.weights)
 
+    def _cross(self, X: Array, Z: Array) -> Array:
+        return each_class(self.kernel, X, Z, self.weights.shape[1])
+
     def _mean(self, X: Array) -> Array:
-        return dot(self.kernel(self.X, X).T, self.weights)
+        return _times(self._cross(self.X, X).transpose(0, 2, 1), self.weights)
 
     def _marginals(self, X: Array) -> tuple[Array, Array]:
-        cross = self.kernel(self.X, X)
-        return dot(cross.T, self.weights), self.coupling.covariances(cross, self.kernel.diagonal(X)[0])
+        cross = self._cross(self.X, X)
+        prior_variance = np.broadcast_to(self.kernel.diagonal(X)[0], (len(cross), len(X)))
+        return _times(cross.transpose(0, 2, 1), self.weights), self.coupling.covariances(cross, prior_variance)
 
     def sample(self, X: Array, count: int, rng: np.random.Generator) -> Array:
         """Joint draws (count, m, C)."""
-        cross = self.kernel(self.X, X)
-        prior = self.kernel(X)
+        cross = self._cross(self.X, X)
+        prior = self._cross(X, X)
         own, shared = self.coupling.project(cross)
         common = rng.standard_normal((count, len(self.X)))
-        parts = [draw(0.0, prior - dot(cross.T, a), count, rng) + dot(common, b) for a, b in zip(own, shared)]
+        parts = [draw(0.0, prior[c] - dot(cross[c].T, own[c]), count, rng) + dot(common, shared[c]) for c in range(len(own))]
         return self._mean(X) + np.stack(parts, axis=-1)
 
     def evidence_gradient(self, overwrite: bool = False) -> Array:
-        """As in the binary case, summed over classes. The mode moves the evidence through tr(Σ_i W_i) at each row."""
-        gram = self.kernel(self.X)
+        """As in the binary case, for each class. The mode moves the evidence through tr(Σ_i W_i) at each row."""
+        grams = self._cross(self.X, self.X)
         coupling = self.coupling
         p = self.sites.precision[0]
-        covariance = coupling.covariances(gram, gram.diagonal())
+        covariance = coupling.covariances(grams, grams.diagonal(axis1=1, axis2=2))
         pull = np.einsum("ncc->nc", covariance) - 2 * np.einsum("ncd,nd->nc", covariance, p)
         mode_gradient = -0.5 * p * (pull - np.sum(p * pull, axis=1, keepdims=True))
-        left = self.weights / 2 + mode_gradient - coupling.times(dot(gram, mode_gradient))
-        dK = linalg.blas.dsyr2k(0.5, left, self.weights, beta=-0.5, c=sum(coupling.blocks), lower=1, overwrite_c=1)
-        for block in coupling.blocks:
-            dK = linalg.add_outer(dK, linalg.solve_lower(coupling.chol, linalg.symmetric(block)).T, weight=0.5)
-        return self.kernel.contract_gram(self.X, dK).theta
+        left = self.weights / 2 + mode_gradient - coupling.times(_times(grams, mode_gradient))
+
+        def by_gram(c: int) -> Array:
+            block = coupling.blocks[c]
+            dK = linalg.blas.dsyr2(0.5, left[:, c], self.weights[:, c], a=-0.5 * block, lower=1, overwrite_a=1)
+            return linalg.add_outer(dK, linalg.solve_lower(coupling.chol, linalg.symmetric(block)).T, weight=0.5)
+
+        dKs = map(by_gram, range(len(grams)))
+        if isinstance(self.kernel, PerClass):
+            return np.concatenate([part.contract_gram(self.X, dK).theta for part, dK in zip(self.kernel.parts, dKs)])
+        return self.kernel.contract_gram(self.X, sum(dKs, next(dKs))).theta
 
 
 def softmax_laplace(
@@ -153,7 +175,7 @@ def softmax_laplace(
 ) -> SoftmaxPosterior:
     """Labels y (n,) count from 0. `start` is an earlier run's sites, and `slack` widens the tolerance."""
     linalg.require_memory(len(X), 4 * likelihood.classes + 3, 'Use the sparse method, method="svgp".')
-    prior = SoftmaxGramPrior(kernel(X).T)
+    prior = SoftmaxGramPrior(class_grams(kernel, X, likelihood.classes))
     solution = laplace_sites(prior, likelihood, y[None], start, slack)
     fitted = prior.condition(solution.sites)
     return SoftmaxPosterior(

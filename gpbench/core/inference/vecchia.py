@@ -32,7 +32,10 @@ class _Term(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class BlockEvidence:
-    """The evidence from some blocks. With a basis, the mean's coefficients are integrated out as in R&W 2.44."""
+    """The evidence from some blocks. With a basis, the mean's coefficients are integrated out as in R&W 2.44.
+
+    Without one, y may have several columns (n, C), whose evidences are summed.
+    """
 
     blocks: Sequence[Block]
     basis: Basis | None
@@ -40,6 +43,10 @@ class BlockEvidence:
     likelihood: Gaussian
     X: Array
     y: Array
+
+    @property
+    def _outputs(self) -> int:
+        return self.y.size // len(self.y)
 
     def _term(self, block: Block, mixing: Array | None) -> _Term:
         """With R the own rows of L⁻¹, and α and αₙ the weights with and without them, dL/dK = (ααᵀ - αₙαₙᵀ - RᵀR) / 2.
@@ -51,7 +58,7 @@ class BlockEvidence:
         likelihood = self.likelihood.at(block.rows)
         K, contract = self.kernel.cross(X, X)
         chol = linalg.noisy_cholesky(K, likelihood.variances)
-        columns = self.y[block.rows, None]
+        columns = self.y[block.rows].reshape(len(X), -1)
         if self.basis is not None:
             columns = np.hstack([columns, self.basis(X)])
         whitened = blas.dtrsm(1.0, chol, columns, lower=1)
@@ -63,7 +70,7 @@ class BlockEvidence:
         own = z[near:].copy()
         z[near:] /= 2
         midway = blas.dtrsm(1.0, chol, z, lower=1, trans_a=1)  # (α + αₙ) / 2, and α - αₙ is Rᵀ own
-        dK = R.T @ (own @ midway.T - R / 2)
+        dK = R.T @ (own @ midway.T - R * (self._outputs / 2))
         gradient = np.concatenate([contract(dK).theta, likelihood.chain(dK.diagonal())])
         return _Term(whitened[near:], log_det, gradient)
 
@@ -88,11 +95,14 @@ class BlockEvidence:
     def log_evidence(self) -> float:
         """The sum over the blocks, each times its weight."""
         log_det = sum(block.weight * term.log_det for block, term in zip(self.blocks, self._terms))
-        return float(self.coefficients.gain - 0.5 * (self._products[0, 0] + log_det + len(self.y) * LOG_2PI))
+        misfit = self._products.diagonal()[: self._outputs].sum()
+        return float(self.coefficients.gain - 0.5 * (misfit + self._outputs * log_det + self.y.size * LOG_2PI))
 
     @property
     def _mixing(self) -> Array:
         """From [y H] to the residual y - Hβ, then H root, whose weights are what not knowing β adds to ααᵀ."""
+        if self.basis is None:
+            return np.eye(self._outputs)
         mean, root, _ = self.coefficients
         return np.block([[np.ones((1, 1)), np.zeros((1, root.shape[1]))], [-mean[:, None], root]])
 

@@ -9,6 +9,7 @@ from typing import Annotated, Self
 
 from pydantic import BeforeValidator
 
+from gpbench.core.inference.classes import SeparatePosterior, SharedPosterior
 from gpbench.core.inference.ensemble import Ensemble
 from gpbench.core.inference.exact import BasisPosterior, ExactPosterior
 from gpbench.core.inference.linear import LinearPosterior, SoftmaxLinearPosterior
@@ -24,7 +25,7 @@ from gpbench.core.variational.layer import MultiOutputPosterior
 from gpbench.core.variational.sparse import SparsePosterior
 from gpbench.storage.archive import DamagedError, NewerError
 from gpbench.storage.parts import unsaveable
-from gpbench.storage.posteriors import dense, local, variational
+from gpbench.storage.posteriors import classes, dense, local, variational
 from gpbench.storage.posteriors.base import PosteriorRecord
 from gpbench.storage.records import AsPart, Floats, Shape
 
@@ -33,6 +34,8 @@ POSTERIORS: dict[type[Posterior], type[PosteriorRecord]] = {
     BasisPosterior: dense.BasisRecord,
     SitePosterior: dense.SitesRecord,
     SoftmaxPosterior: dense.SoftmaxRecord,
+    SharedPosterior: classes.SharedRecord,
+    SeparatePosterior: classes.SeparateRecord,
     LinearPosterior: dense.LinearRecord,
     SoftmaxLinearPosterior: dense.SoftmaxLinearRecord,
     NeighbourPosterior: local.NeighbourRecord,

@@ -11,7 +11,8 @@ from gpbench.core.inference.exact import BasisPosterior, ExactPosterior
 from gpbench.core.inference.linear import LinearPosterior, SoftmaxLinearPosterior
 from gpbench.core.inference.posterior import dual_factor
 from gpbench.core.inference.sites import SitePosterior
-from gpbench.core.inference.softmax import Coupling, SoftmaxPosterior
+from gpbench.core.inference.softmax import Coupling, SoftmaxPosterior, class_grams
+from gpbench.core.kernels.per_class import PerClass
 from gpbench.core.likelihoods import Gaussian, Sites
 from gpbench.storage.posteriors.base import PosteriorRecord
 from gpbench.storage.records import AsPart, Floats, Shape, StoredKernel
@@ -137,10 +138,15 @@ class SoftmaxRecord(PosteriorRecord[SoftmaxPosterior]):
             shift=posterior.sites.shift[0],
         )
 
+    def _axes(self) -> Iterator[tuple[str, int]]:
+        yield from super()._axes()
+        if isinstance(self.kernel, PerClass):
+            yield "C", len(self.kernel.parts)
+
     def build(self) -> SoftmaxPosterior:
         """The posterior that the record defines."""
         sites = Sites(self.probabilities[None], self.shift[None])
-        coupling = Coupling(self.kernel(self.X).T, self.probabilities)
+        coupling = Coupling(class_grams(self.kernel, self.X, self.weights.shape[1]), self.probabilities)
         return SoftmaxPosterior(kernel=self.kernel, X=self.X, weights=self.weights, sites=sites, coupling=coupling)
 
 
