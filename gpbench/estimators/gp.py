@@ -1,5 +1,7 @@
 """What the GP regressor and classifier share."""
 
+from collections.abc import Sequence
+
 from gpbench.core.fitting.methods import METHODS, Automatic, Method
 from gpbench.core.fitting.structure import default_kernel
 from gpbench.core.fitting.task import Fit, Task
@@ -21,7 +23,7 @@ def likelihood_names(family: type) -> list[str]:
 class GPModel(KernelModel):
     """Turns the parameters that the regressor and the classifier share into a task for a method."""
 
-    kernel: Kernel | str | None
+    kernel: Kernel | str | Sequence[Kernel | str] | None
     method: str
     hyperparameters: str
     optimize: bool

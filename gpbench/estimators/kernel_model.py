@@ -7,6 +7,7 @@ import numpy as np
 from sklearn.utils.validation import check_is_fitted
 
 from gpbench.core.fitting.methods import METHODS
+from gpbench.core.inference.classes import SeparatePosterior, SharedPosterior
 from gpbench.core.inference.ensemble import most_probable
 from gpbench.core.inference.exact import ExactPosterior
 from gpbench.core.inference.local import NeighbourPosterior
@@ -37,6 +38,8 @@ class KernelModel(Estimator):
         posterior = most_probable(self.posterior_)
         if isinstance(posterior, MultiOutputPosterior):
             return posterior.inducing.kernel
+        if isinstance(posterior, SharedPosterior | SeparatePosterior):
+            return posterior.kernel
         assert isinstance(posterior, GaussianPosterior | SoftmaxPosterior) and posterior.kernel is not None
         return posterior.kernel
 
@@ -68,6 +71,8 @@ class KernelModel(Estimator):
         is_bound = self.method_ not in METHODS or METHODS[self.method_].is_bound
         quantity = "evidence bound" if is_bound else "log evidence"
         posterior = most_probable(self.posterior_)
+        if isinstance(posterior, SharedPosterior):
+            quantity = "held-out log probability"
         X = self._surveyed_inputs()
         variance = hyperparameters.modelled_variance(posterior, self.likelihood_, self.kernel_, X)
         lines = [
@@ -84,7 +89,9 @@ class KernelModel(Estimator):
     def _surveyed_inputs(self) -> Array:
         """Some training rows in a random order, or for a sparse model its inducing inputs."""
         posterior = most_probable(self.posterior_)
-        if isinstance(posterior, DualPosterior | NeighbourPosterior | SoftmaxPosterior):
+        if isinstance(
+            posterior, DualPosterior | NeighbourPosterior | SoftmaxPosterior | SharedPosterior | SeparatePosterior
+        ):
             X = posterior.X
         else:
             X = self.inducing_inputs_
@@ -109,7 +116,7 @@ class KernelModel(Estimator):
             yield f"rows left out as outliers{counting}: {choices.some_of(names.tolist())}"
 
     def _kernel_lines(self, X: Array, variance: float) -> Iterator[str]:
-        yield "kernel: " + re.sub(r"\[[^\]]{40,}\]", "[…]", str(self.kernel_))  # long lists follow, by column
+        yield "kernel: " + re.sub(r"\[[^\[\]()]{40,}\]", "[…]", str(self.kernel_))  # long lists follow, by column
         names = self.encoding_.names
         if not self.encoding_.is_identity:
             yield "columns: " + ", ".join(f"{position} {name!r}" for position, name in enumerate(names))

@@ -76,7 +76,9 @@ def _ep_draft(task: Task, regression: Regression) -> Draft:
     names = [name for leaf in kernel.leaves() for name in leaf.theta_names()]
     start = np.where(np.isin(names, ["variance", "bias"]), kernel.theta, regression.solver.kernel.theta)
 
-    def roughly(kernel: Kernel, link: MultinomialProbit, X: Array, y: Array, sites: Sites | None, _: float) -> ClassSites:
+    def roughly(
+        kernel: Kernel, link: MultinomialProbit, X: Array, y: Array, sites: Sites | None, _: float
+    ) -> ClassSites:
         return class_ep(kernel, link, X, y, sites, SEARCH_SLACK)
 
     infer = WarmStarted(roughly)

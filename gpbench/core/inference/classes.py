@@ -35,6 +35,11 @@ class SharedPosterior(Posterior):
         """Every class's."""
         return self.regression.kernel
 
+    @property
+    def X(self) -> Array:
+        """The training inputs."""
+        return self.regression.X
+
     def predict(self, X: ArrayLike) -> tuple[Array, Array]:
         """Each class's latent mean and variance, (m, C)."""
         mean, variance = self.regression.predict(X)
@@ -64,6 +69,15 @@ class SeparatePosterior(Posterior):
     def kernel(self) -> Kernel:
         """Every class's."""
         return self.posteriors[0].kernel
+
+    @property
+    def X(self) -> Array:
+        """The training inputs."""
+        return self.posteriors[0].X
+
+    def _mean(self, X: Array) -> Array:
+        weights = np.column_stack([posterior.weights for posterior in self.posteriors])
+        return linalg.dot(self.kernel(X, self.X), weights)
 
     def _marginals(self, X: Array) -> tuple[Array, Array]:
         mean, variance = np.stack([posterior.predict(X) for posterior in self.posteriors], axis=-1)

@@ -146,7 +146,9 @@ class SoftmaxPosterior(Posterior):
         prior = self._cross(X, X)
         own, shared = self.coupling.project(cross)
         common = rng.standard_normal((count, len(self.X)))
-        parts = [draw(0.0, prior[c] - dot(cross[c].T, own[c]), count, rng) + dot(common, shared[c]) for c in range(len(own))]
+        parts = [
+            draw(0.0, prior[c] - dot(cross[c].T, own[c]), count, rng) + dot(common, shared[c]) for c in range(len(own))
+        ]
         return self._mean(X) + np.stack(parts, axis=-1)
 
     def evidence_gradient(self, overwrite: bool = False) -> Array:

@@ -4,9 +4,9 @@ from gpbench.core.likelihoods.base import Likelihood
 from gpbench.core.likelihoods.bernoulli import Logit, Probit
 from gpbench.core.likelihoods.flexible import Flexible
 from gpbench.core.likelihoods.gaussian import Gaussian
+from gpbench.core.likelihoods.multinomial import Indicators, MultinomialProbit
 from gpbench.core.likelihoods.negative_binomial import NegativeBinomial
 from gpbench.core.likelihoods.ordinal import Ordinal
-from gpbench.core.likelihoods.multinomial import Indicators, MultinomialProbit
 from gpbench.core.likelihoods.poisson import Poisson
 from gpbench.core.likelihoods.softmax import Softmax
 from gpbench.core.likelihoods.student import StudentT

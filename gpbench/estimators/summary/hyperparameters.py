@@ -10,6 +10,7 @@ from scipy import special
 from gpbench.core.fitting.integration import spread
 from gpbench.core.fitting.stages import Stages, State
 from gpbench.core.fitting.task import Task
+from gpbench.core.inference.classes import SharedPosterior
 from gpbench.core.inference.ensemble import Ensemble, most_probable
 from gpbench.core.inference.exact import BasisPosterior, ExactPosterior
 from gpbench.core.inference.local import NeighbourPosterior
@@ -170,6 +171,8 @@ def search_bounds(kernel: Kernel, likelihood: Likelihood, X: Array, variance: fl
 
 def modelled_variance(posterior: Posterior, likelihood: Likelihood, kernel: Kernel, X: Array) -> float:
     """The target's rough variance on the modelled scale, to which default bounds are relative."""
+    if isinstance(posterior, SharedPosterior):
+        return float(np.mean(posterior.regression.y**2))
     if likelihood.labels or likelihood.discrete:
         return 1.0
     if isinstance(posterior, ExactPosterior | NeighbourPosterior):

@@ -63,7 +63,7 @@ class SeparateRecord(PosteriorRecord[SeparatePosterior]):
         """The record of this posterior."""
         weights = np.stack([each.weights for each in posterior.posteriors])
         scales = np.stack([each.scale for each in posterior.posteriors])
-        return cls(kernel=posterior.kernel, X=posterior.posteriors[0].X, weights=weights, scales=scales)
+        return cls(kernel=posterior.kernel, X=posterior.X, weights=weights, scales=scales)
 
     def build(self) -> SeparatePosterior:
         """The posterior that the record defines."""

@@ -1,0 +1,84 @@
+"""What the default classifier chooses, and how well it then predicts."""
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+from scipy import special
+from sklearn.datasets import load_digits
+from sklearn.metrics import log_loss
+
+import gpbench as gp
+from gpbench.core.inference.ensemble import Ensemble
+from gpbench.core.likelihoods import Ordinal
+
+
+def overlapping(rows, rng):
+    """Inputs, labels of three classes that have no order, and their true probabilities."""
+    X = rng.standard_normal((rows, 3))
+    scores = np.column_stack([1.5 * X[:, 0], 1.5 * np.sin(2 * X[:, 1]), -1 - X[:, 0]])
+    return X, np.argmax(scores + rng.gumbel(size=scores.shape), axis=1), special.softmax(scores, axis=1)
+
+
+def ratings(rows, rng):
+    X = rng.standard_normal((rows, 2))
+    return X, 1 + np.digitize(X[:, 0] + 0.5 * rng.standard_normal(rows), [-1.3, -0.5, 0.5, 1.3])
+
+
+@pytest.mark.parametrize(("rows", "most_divergence"), [(200, 0.08), (900, 0.03), (3200, 0.02)])
+def test_several_classes_near_their_true_probabilities_at_every_size(rows, most_divergence, rng, tmp_path):
+    X, y, _ = overlapping(rows, rng)
+    X_new, _, truth = overlapping(300, rng)
+    model = gp.GPClassifier().fit(X, y)
+    probabilities = model.predict_proba(X_new)
+    assert special.rel_entr(truth, probabilities).sum(axis=1).mean() < most_divergence
+    assert_allclose(model.predict_proba([[1e4, 1e4, 1e4]])[0], np.bincount(y) / rows, atol=0.15)
+    assert "x0" in model.summary()
+    model.save(tmp_path / "model")
+    assert_array_equal(gp.load(tmp_path / "model").predict_proba(X_new), probabilities)
+
+
+def test_digits_beat_a_support_vector_machine():
+    from sklearn.svm import SVC
+
+    X, y = load_digits(return_X_y=True)
+    models = (gp.GPClassifier(), SVC(probability=True, random_state=0))
+    ours, theirs = (log_loss(y[1::3], model.fit(X[::3], y[::3]).predict_proba(X[1::3])) for model in models)
+    assert ours < theirs
+
+
+def test_ratings_are_ordered_only_if_they_are_numbers_in_their_order(rng):
+    X, y = ratings(200, rng)
+    model = gp.GPClassifier().fit(X, y)
+    assert isinstance(model.likelihood_, Ordinal)
+    assert_array_equal(model.predict([[-2, 0], [0, 0], [2, 0]]), [1, 3, 5])
+    assert model.predict_latent(X)[0].shape == (200, 5)
+    for labels in (y.astype(str), np.array([0, 3, 1, 5, 2, 4])[y]):
+        assert not isinstance(gp.GPClassifier().fit(X, labels).likelihood_, Ordinal)
+
+
+def test_a_class_may_have_a_single_row(rng):
+    X, y, _ = overlapping(30, rng)
+    y[0] = 3
+    assert 0 < gp.GPClassifier().fit(X, y).predict_proba(X[1:])[:, 3].mean() < 0.1
+
+
+def test_two_classes_average_their_probabilities_over_the_hyperparameters(rng):
+    X = rng.standard_normal((20, 2))
+    model = gp.GPClassifier().fit(X, X[:, 0] > 0)
+    assert isinstance(model.posterior_, Ensemble)
+    means, variances = np.stack([member.predict(2 * X) for member in model.posterior_.posteriors], axis=1)
+    expected = model.posterior_.weights @ special.ndtr(means / np.sqrt(1 + variances))
+    assert_allclose(model.predict_proba(2 * X)[:, 1], expected)
+
+
+def test_each_class_can_have_its_own_kernel(rng):
+    X, y, _ = overlapping(60, rng)
+    model = gp.GPClassifier(["linear", gp.kernels.Matern(columns=[1]), "se"]).fit(X, y)
+    assert [type(part).__name__ for part in model.kernel_.parts] == ["Linear", "Matern", "SquaredExponential"]
+    moved = model.predict_latent(X + np.array([1.0, 0, 0]))[0] - model.predict_latent(X)[0]
+    assert_allclose(moved[:, 0], moved[0, 0])
+    assert_allclose(moved[:, 1], 0, atol=1e-9)
+    with pytest.raises(gp.InputError, match="2 kernels"):
+        gp.GPClassifier(["se", "se"]).fit(X, y)
+    with pytest.raises(gp.InputError, match="laplace"):
+        gp.GPClassifier(["se"] * 3, method="svgp").fit(X, y)
