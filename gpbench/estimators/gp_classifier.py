@@ -138,4 +138,4 @@ class GPClassifier(Classifier, GPModel):
 
 def _levelling_off(kernel: Kernel) -> Kernel:
     """The default kernel with a constant in place of its plane, which would stay sure of itself far from the data."""
-    return Sum(*(part for part in Sum(kernel).parts if not isinstance(part, Linear)), Constant())
+    return Sum(*(part for part in Sum(kernel).parts if not isinstance(part, Linear | Constant)), Constant())
