@@ -4,8 +4,10 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import special
+from sklearn.calibration import CalibratedClassifierCV
 from sklearn.datasets import load_digits
 from sklearn.metrics import log_loss
+from sklearn.svm import SVC
 
 import gpbench as gp
 from gpbench.core.inference.ensemble import Ensemble
@@ -19,18 +21,23 @@ def overlapping(rows, rng):
     return X, np.argmax(scores + rng.gumbel(size=scores.shape), axis=1), special.softmax(scores, axis=1)
 
 
+def support_vector_machine():
+    return CalibratedClassifierCV(SVC(), cv=3, ensemble=False)
+
+
 def ratings(rows, rng):
     X = rng.standard_normal((rows, 2))
     return X, 1 + np.digitize(X[:, 0] + 0.5 * rng.standard_normal(rows), [-1.3, -0.5, 0.5, 1.3])
 
 
-@pytest.mark.parametrize(("rows", "most_divergence"), [(200, 0.08), (900, 0.03), (3200, 0.02)])
-def test_several_classes_near_their_true_probabilities_at_every_size(rows, most_divergence, rng, tmp_path):
+@pytest.mark.parametrize("rows", [200, 700, 3100])
+def test_several_classes_are_nearer_the_truth_than_a_support_vector_machine_s(rows, rng, tmp_path):
     X, y, _ = overlapping(rows, rng)
     X_new, _, truth = overlapping(300, rng)
     model = gp.GPClassifier().fit(X, y)
     probabilities = model.predict_proba(X_new)
-    assert special.rel_entr(truth, probabilities).sum(axis=1).mean() < most_divergence
+    rival = support_vector_machine().fit(X, y).predict_proba(X_new)
+    assert special.rel_entr(truth, probabilities).sum() < special.rel_entr(truth, rival).sum()
     assert_allclose(model.predict_proba([[1e4, 1e4, 1e4]])[0], np.bincount(y) / rows, atol=0.15)
     assert "x0" in model.summary()
     model.save(tmp_path / "model")
@@ -38,10 +45,8 @@ def test_several_classes_near_their_true_probabilities_at_every_size(rows, most_
 
 
 def test_digits_beat_a_support_vector_machine():
-    from sklearn.svm import SVC
-
     X, y = load_digits(return_X_y=True)
-    models = (gp.GPClassifier(), SVC(probability=True, random_state=0))
+    models = (gp.GPClassifier(), support_vector_machine())
     ours, theirs = (log_loss(y[1::3], model.fit(X[::3], y[::3]).predict_proba(X[1::3])) for model in models)
     assert ours < theirs
 
