@@ -25,7 +25,6 @@ from gpbench.tables.validation import Validated
 from gpbench.workers import Workers
 
 FEW_ROWS = 400  # up to which the default fits take less time than starting workers does
-MANY_ROWS = 5000  # above which three folds are enough
 LOSSES = {"regression": "nlpd", "classification": "log_loss"}
 LOSSES_IN_WORDS = {"regression": "negative log density", "classification": "log loss"}
 
@@ -124,7 +123,7 @@ def compare(
     positive : label, optional
         The class that the figures are about. By default, the rarest.
     folds : int, optional
-        By default 5, or 3 above 5,000 rows.
+        By default 5. Above 5,000 rows, each model is fitted once and tested on a third of them.
     decimal, dates : str, optional
         The decimal mark, and "dmy", "mdy" or "ymd", for text that leaves them unclear.
     missing : number, str or a list of them
@@ -208,8 +207,7 @@ def compare_models(data: Dataset, options: CompareOptions, workers: Workers) -> 
     check_kernel_is_used(options.kernel, field)
     if data.noise is not None and not options.models:
         data.notes.append("The linear baselines can't use known errors, and are left out.")
-    usual_folds = 3 if len(data.y) > MANY_ROWS else 5
-    folds = make_folds(data, options.folds or usual_folds, options.seed)
+    folds = make_folds(data, options.folds, options.seed)
     if len(data.y) <= FEW_ROWS and len(data.classes) <= 2 and not options.models:
         workers = replace(workers, jobs=workers.jobs or 1)
     task = task_of(data)

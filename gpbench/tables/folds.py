@@ -13,6 +13,10 @@ from gpbench.tables.dataset import Dataset
 from gpbench.tables.schema.cells import listed
 
 FEWEST_TIMES = 4
+USUAL_FOLDS = 5
+FEWER_FOLDS = 3
+MANY_ROWS = 5000  # above which a third of them is enough to test on
+MANY_EVENTS = 300  # and the same for the rows outside the commonest class
 MOST_STRATIFIED_GROUPS = 5000  # beyond which scikit-learn's stratified split of groups is slow
 
 
@@ -23,12 +27,36 @@ class Fold(NamedTuple):
     test: Array
 
 
-def make_folds(data: Dataset, count: int, seed: int) -> list[Fold]:
-    """At most `count` folds. How the rows were split is added to the data's notes."""
-    folds = _later_rows(data, count) if "time" in data.extras else _shuffled(data, count, seed)
+def make_folds(data: Dataset, count: int | None, seed: int) -> list[Fold]:
+    """At most `count` folds, or as many as suit the table. How the rows were split is added to the data's notes."""
+    usual = FEWER_FOLDS if len(data.y) > MANY_ROWS else USUAL_FOLDS
+    if "time" in data.extras:
+        folds = _later_rows(data, count or usual)
+    elif count is None and _one_split_is_enough(data):
+        folds = _one_split(data, seed)
+    else:
+        folds, reason = _shuffled(data, count or usual, seed)
+        data.notes.append(f"{len(folds)} shuffled folds{reason}.")
     if data.classes and any(len(np.unique(data.y[fold.train])) < 2 for fold in folds):
         raise InputError("One fold would train on a single class. Add rows of the rarer class, or split another way.")
     return folds
+
+
+def _one_split_is_enough(data: Dataset) -> bool:
+    if len(data.y) <= MANY_ROWS or "group" in data.extras:
+        return False
+    return not data.classes or len(data.y) - np.bincount(data.y).max() >= MANY_EVENTS
+
+
+def _one_split(data: Dataset, seed: int) -> list[Fold]:
+    """Folds that divide a third of the rows and all train on the rest, so that each model is fitted once."""
+    slices, reason = _shuffled(data, FEWER_FOLDS * USUAL_FOLDS, seed)
+    tests = [fold.test for fold in slices[:USUAL_FOLDS]]
+    train = np.setdiff1d(np.arange(len(data.y)), np.concatenate(tests))
+    data.notes.append(
+        f"One third of the rows is held out (--folds overrides), and scored in {len(tests)} parts{reason}."
+    )
+    return [Fold(train, test) for test in tests]
 
 
 def _later_rows(data: Dataset, count: int) -> list[Fold]:
@@ -71,7 +99,8 @@ def _testable_rows(data: Dataset) -> Array:
     return np.flatnonzero(~np.isin(data.y, lone))
 
 
-def _shuffled(data: Dataset, count: int, seed: int) -> list[Fold]:
+def _shuffled(data: Dataset, count: int, seed: int) -> tuple[list[Fold], str]:
+    """The folds, and the end of a sentence about the rows that they keep together."""
     groups, reason = _groups(data, count)
     rows = _testable_rows(data)
     largest_stratum = int(np.bincount(data.y).max()) if data.classes else len(rows)
@@ -87,5 +116,4 @@ def _shuffled(data: Dataset, count: int, seed: int) -> list[Fold]:
     with warnings.catch_warnings(action="ignore"):  # about classes with fewer rows than folds
         splits = splitter(count, shuffle=True, random_state=seed).split(rows, data.y[rows], groups)
         tests = [rows[test] for _, test in splits if len(test)]
-    data.notes.append(f"{len(tests)} shuffled folds{reason}.")
-    return [Fold(np.setdiff1d(np.arange(len(data.y)), test), test) for test in tests]
+    return [Fold(np.setdiff1d(np.arange(len(data.y)), test), test) for test in tests], reason

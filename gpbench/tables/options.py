@@ -106,7 +106,7 @@ class CompareOptions(TableOptions):
     time: str | None = option(None, "Test only on rows that are later in this column.")
     models: list[str] = option([], "Compare only these. docs/your-data.md lists them.")
     positive: str | None = option(None, "The class of interest. By default, the rarest.")
-    folds: int | None = option(None, "Folds. By default 5, or 3 above 5,000 rows.", 2, 100)
+    folds: int | None = option(None, "Folds. By default 5, or one split above 5,000 rows.", 2, 100)
 
     def purposes(self) -> dict[str, str]:
         """The columns that options name for a purpose, by the option's name."""

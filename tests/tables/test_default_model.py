@@ -33,7 +33,9 @@ def test_fit_names_a_mistyped_target_by_its_row_in_the_file(cli, frame):
     frame.loc[20, "y"] *= 100
     frame.to_csv("t.csv", index=False)
     assert "rows left out as outliers: 22\n" in cli("fit t.csv --target y --model m.gp")[1]
-    assert_allclose(gpbench.load("m.gp").predict(frame)["mean"], 40 + 5 * np.sin(frame["x"]), atol=1.5)
+    rest = frame.drop([3, 20])
+    mean, sd = gpbench.GPRegressor().fit(rest[["x"]], rest["y"]).predict(frame[["x"]], return_std=True)
+    assert np.all(np.abs(gpbench.load("m.gp").predict(frame)["mean"] - mean) < sd / 2)
 
 
 def test_a_prior_in_the_kernel_reaches_the_textbook_model(frame):

@@ -33,9 +33,11 @@ def arrays_in(node):
 @pytest.mark.parametrize(("target", "model"), [("y", "linear"), ("sign", "logistic")])
 def test_every_plotted_series_is_in_the_metrics(cli, frame, features, target, model):
     frame.to_csv("t.csv", index=False)
-    metrics = json.loads(cli(f"compare t.csv --target {target} --features {features} --models {model} --json")[1])
+    metrics = json.loads(
+        cli(f"compare t.csv --target {target} --features {features} --models {model} --jobs 1 --json")[1]
+    )
     stored = arrays_in(metrics["plotted"])
-    found = gpbench.compare(Path("t.csv"), target, features=features.split(","), models=model)
+    found = gpbench.compare(Path("t.csv"), target, features=features.split(","), models=model, jobs=1)
     assert found.figures.keys() == metrics["plotted"].keys()
     assert len(found.figures) == 2
     for figure in found.figures.values():

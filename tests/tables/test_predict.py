@@ -61,7 +61,7 @@ def test_new_rows_have_their_own_known_error_or_the_average(cli, table):
 def test_held_out_rows_are_scored_with_their_own_error(cli, table):
     found = json.loads(cli("compare t.csv --target y --noise error --jobs 1 --json")[1])
     ideal = np.mean(np.log(2 * np.pi * table["error"] ** 2) + ((table["y"] - np.sin(table["x"])) / table["error"]) ** 2)
-    assert list(found["models"]) == ["gp"]
+    assert found["models"].keys() == {"gp", "auto"}
     assert found["models"]["gp"]["nlpd"] == pytest.approx(ideal / 2, abs=0.3)  # one noise for all would cost 1.1
 
 

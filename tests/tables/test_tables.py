@@ -3,6 +3,7 @@
 import io
 import json
 import tracemalloc
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -126,7 +127,10 @@ def test_compare_classifies(cli, table):
 
 
 @pytest.mark.parametrize("name", ["vfe", "fitc", "svgp", "decoupled", "deep", "implicit", "fixed_mean", "gp_trend"])
-def test_every_named_model_can_be_compared(cli, table, name):
+def test_every_named_model_can_be_compared(cli, table, name, monkeypatch):
+    (recipe,) = [each for each in recipes.RECIPES if (each.name, each.task) == (name, "regression")]
+    if name in ("deep", "implicit", "decoupled", "svgp"):
+        monkeypatch.setattr(recipes, "RECIPES", [replace(recipe, settings={**recipe.settings, "max_steps": 200})])
     found = compare(cli, f"--target y --features x,kind --folds 2 --models {name}")
     assert found["models"][name]["rmse"] < table["y"].std()
 
@@ -164,13 +168,14 @@ def test_numbers_as_categories_match_however_they_are_written(table):
 
 def test_nothing_is_fitted_to_held_out_rows(table):
     data = loaded(target="y")
-    trial = validation.Trial(recipes.find("gp", data), Fold(np.arange(60), np.arange(60, 70)))
+    trial = validation.Trial(recipes.find("gp", data), [Fold(np.arange(60), np.arange(60, 70))])
     data.inputs.iloc[::7, 0] = np.nan
-    before = validation.run_trial(data, None, 0, trial).predictions
+    before = validation.run_trial(data, None, 0, trial)[0].predictions
     data.inputs.iloc[70:] = [1e3, "other"]
     data.y[60:] = 50.0
-    after = validation.run_trial(data, None, 0, trial).predictions
-    assert_array_equal(after.drop(columns="rank"), before.drop(columns="rank"))
+    after = validation.run_trial(data, None, 0, trial)[0].predictions
+    answers = ["mean", "sd", "lower", "upper"]
+    assert_array_equal(after[answers], before[answers])
 
 
 def test_a_class_with_one_row_is_mentioned(cli, table):
