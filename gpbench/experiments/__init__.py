@@ -53,6 +53,8 @@ EXPERIMENTS = {
     "neal-limit": Entry("lecture", "Wide networks become a GP"),
     "sparse": Entry("lecture", "VFE and FITC on Snelson's data"),
     "scaling": Entry("lecture", "Time and memory against the number of rows"),
+    "noise-models": Entry("beyond", "Varying noise, outliers and counts, beside the textbook GP"),
+    "kernel-search": Entry("beyond", "The kernels chosen for four series, and their forecasts"),
     "neighbours": Entry("beyond", "Accuracy against time for exact, VFE and Vecchia"),
     "decoupled": Entry("beyond", "Separate bases for the mean and the covariance"),
     "deep-gp": Entry("beyond", "Deep GPs on a step function and on Concrete"),

@@ -87,7 +87,11 @@ def test_a_kernel_can_be_an_expression():
         ("exact", {"likelihood": Gaussian(0.2), "noise_variance": 0.1}, "Leave out noise_variance"),
         ("exact", {"likelihood": Gaussian(0.1, known=np.ones(25))}, "one positive variance"),
         ("exact", {"noise_variance": 0.1, "kernel": np.dot}, "an expression"),
-        ("ep", {"likelihood": "student"}, "doesn't suit the student likelihood. Choose from: laplace, ess, svgp"),
+        (
+            "ep",
+            {"likelihood": "student"},
+            "doesn't suit the student likelihood. Choose from: laplace, ess, vecchia, svgp",
+        ),
         ("exact", {"likelihood": "poisson"}, "doesn't suit the poisson likelihood"),
         ("laplace", {"likelihood": "poisson", "kernel": "se(variance=1e4)"}, "Lower the kernel's variance"),
         ("svpg", {"likelihood": "poisson"}, "Did you mean 'svgp'"),

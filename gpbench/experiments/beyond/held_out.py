@@ -1,4 +1,4 @@
-"""What the experiments on deep, decoupled, implicit and fixed-mean models share: data, scores and one kind of panel."""
+"""What the experiments in this folder share: data, scores and one kind of panel."""
 
 import warnings
 from collections.abc import Callable
@@ -17,6 +17,7 @@ from gpbench.estimators.regressor import Regressor
 Model = TypeVar("Model", bound=Regressor)
 Scores = dict[str, float]
 
+CONTENDERS = {"textbook": "Textbook GP", "default": "Default"}
 TEST_ROWS = 2000  # of simulated data
 CONCRETE_ROWS = 1030
 CONCRETE_TRAINING_ROWS = 927
@@ -53,6 +54,11 @@ def textbook_gp(data: Split) -> GPRegressor:
     """The baseline: Matérn 3/2 with one ℓ per input and constant normal noise, at the evidence's peak."""
     kernel = Matern(1.5, ard=True) if data.X.shape[1] > 1 else Matern(1.5, units="sd")
     return GPRegressor(kernel, likelihood="gaussian", hyperparameters="evidence")
+
+
+def contender(name: str, data: Split) -> GPRegressor:
+    """The model that a key of `CONTENDERS` stands for."""
+    return textbook_gp(data) if name == "textbook" else GPRegressor()
 
 
 def simulate(

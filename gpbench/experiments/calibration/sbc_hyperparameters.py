@@ -1,67 +1,77 @@
 """SBC with hyperparameters drawn from a prior (section 5.1): plug in the evidence's maximum, or integrate?
 
-ℓ, σf and σn have log-normal priors on a grid, so that the integral is an exact sum and must be calibrated. Plugging in
-ignores the doubt about them, which makes it overconfident until the data pin them down.
+ℓ, σf and σn have log-normal priors. Each data set is fitted twice by `GPRegressor`: at the peak of the evidence, and
+with those priors, which it integrates over while the rows are few. The exact integral would be calibrated, so any
+departure is the estimator's. Plugging in ignores the doubt about the hyperparameters, and is overconfident.
 """
 
+import warnings
 from functools import partial
 from itertools import product
 from typing import Annotated, NamedTuple
 
 import numpy as np
 from pydantic import Field
-from scipy import special
 
 from gpbench import plots, scores
 from gpbench.calibration.figures import histogram
 from gpbench.calibration.sbc.diagnosis import Summary, summarise
 from gpbench.calibration.sbc.problem import grid
+from gpbench.core.inference.ensemble import Ensemble, members_of
 from gpbench.core.inference.exact import exact
 from gpbench.core.inference.posterior import draw
-from gpbench.core.kernels import Kernel, SquaredExponential
+from gpbench.core.kernels import SquaredExponential
 from gpbench.core.likelihoods import Gaussian
-from gpbench.core.numerics.linalg import Array
+from gpbench.core.likelihoods.distributions import Mixture, Normal
+from gpbench.core.parameters import LogNormal
+from gpbench.estimators.gp_regressor import GPRegressor
 from gpbench.experiments.base import Parameters, Result, option
 from gpbench.workers import Workers
 
-DRAWS = 50
-MEDIANS = np.array([0.7, 1.0, 0.2])  # of ℓ, σf and σn
-LOG_SD = 0.5
-TITLES = {"plug_in": "Evidence maximised", "integrated": "Integrated"}
+DRAWS = 9
+LENGTHSCALE = LogNormal(0.7, 0.5)
+VARIANCE = LogNormal(1.0, 1.0)
+NOISE_VARIANCE = LogNormal(0.04, 1.0)
+TEST_INPUTS = np.linspace(-1.9, 1.9, 11)[:, None]  # coverage is averaged over them, and the rank is taken at 0
+TITLES = {"plug_in": "Evidence maximised", "integrated": "With the priors"}
 
 
 class Settings(Parameters):
     """The options of `sbc-hyperparameters`."""
 
-    SMOKE = {"replications": 100, "levels": 3, "points": [4, 8]}
+    SMOKE = {"replications": 10, "points": [4, 64]}
 
-    points: list[Annotated[int, Field(ge=1, le=500)]] = option([4, 8, 16, 32, 64], "Repeatable: sizes.", min_length=1)
-    levels: int = option(7, "Grid values of each hyperparameter, within 2 sd of its median.", 2, 15)
-    replications: int = option(5000, "Data sets of each size.", 10, 100_000)
+    points: list[Annotated[int, Field(ge=2, le=500)]] = option([4, 16, 64], "Repeatable: sizes.", min_length=1)
+    replications: int = option(80, "Data sets of each size.", 10, 100_000)
 
 
-class Node(NamedTuple):
-    """One point of the grid of hyperparameters."""
+class Outcome(NamedTuple):
+    """How one fit to one data set did."""
 
-    kernel: Kernel
-    likelihood: Gaussian
-    log_prior: float
+    rank: int
+    coverage: float
+    is_ensemble: bool
 
 
 def run(settings: Settings, workers: Workers) -> Result:
     """Both ways of treating the hyperparameters, at each size of data."""
     sizes = sorted(set(settings.points))
-    rng = np.random.default_rng(settings.seed)
-    by_size = workers.gather("sizes", partial(_positions, settings), sizes)
+    replications = range(settings.replications)
+    tasks = list(product(sizes, replications))
+    found = dict(zip(tasks, workers.gather("data sets", partial(_replicate, settings.seed), tasks)))
     models: dict[int, dict[str, Summary]] = {points: {} for points in sizes}
     figure, (*histograms, curve) = plots.panels(1, 3)
     for panel, colour, (name, title) in zip(histograms, plots.COLOURS, TITLES.items()):
-        positions = np.array([each[name] for each in by_size])  # (sizes, replications)
-        ranks = rng.binomial(DRAWS, positions)
-        coverage = np.mean(np.abs(positions - 0.5) <= 0.475, axis=1)
-        error = np.sqrt(coverage * (1 - coverage) / settings.replications)
+        outcomes = np.array([[found[points, index][name] for index in replications] for points in sizes])
+        ranks = outcomes[..., 0].astype(int)  # (sizes, replications)
+        coverage = outcomes[..., 1].mean(axis=1)
+        error = outcomes[..., 1].std(axis=1, ddof=1) / np.sqrt(settings.replications)
         for i, points in enumerate(sizes):
-            models[points][name] = summarise(ranks[i], DRAWS) | {"coverage_95": coverage[i], "coverage_95_se": error[i]}
+            models[points][name] = summarise(ranks[i], DRAWS) | {
+                "coverage_95": coverage[i],
+                "coverage_95_se": error[i],
+                "ensemble_share": outcomes[i, :, 2].mean(),
+            }
         histogram(panel, ranks[0], DRAWS, colour)
         panel.set_title(f"{title}, {sizes[0]} points")
         curve.errorbar(sizes, 100 * coverage, 100 * scores.Z_95 * error, marker=".", label=title.lower())
@@ -72,42 +82,39 @@ def run(settings: Settings, workers: Workers) -> Result:
     return Result({"cases": cases}, {"hyperparameters": plots.legend(figure)})
 
 
-def _nodes(levels: int) -> list[Node]:
-    z = np.array(list(product(np.linspace(-2, 2, levels), repeat=3)))
-    log_priors = special.log_softmax(-0.5 * np.sum(z**2, axis=1))
-    return [
-        Node(SquaredExponential(lengthscale, signal_sd**2), Gaussian(noise_sd**2), log_prior)
-        for (lengthscale, signal_sd, noise_sd), log_prior in zip(MEDIANS * np.exp(LOG_SD * z), log_priors)
-    ]
+def _from_prior(prior: LogNormal, rng: np.random.Generator) -> float:
+    return rng.lognormal(np.log(prior.median), prior.sd)
 
 
-def _simulate(nodes: list[Node], X: Array, replications: int, rng: np.random.Generator) -> tuple[Array, Array]:
-    """The true latent values at 0 (N,) and the data (n, N), each from hyperparameters drawn from their prior."""
-    counts = rng.multinomial(replications, np.exp([node.log_prior for node in nodes]))
-    inputs = np.vstack([X, [0]])
-    latent = [draw(0.0, node.kernel(inputs), count, rng) for node, count in zip(nodes, counts)]
-    y = np.vstack([node.likelihood.sample(f[:, :-1], rng) for node, f in zip(nodes, latent)])
-    return np.vstack(latent)[:, -1], y.T
+def _replicate(seed: int, task: tuple[int, int]) -> dict[str, Outcome]:
+    """Simulate one data set, and fit it both ways."""
+    rng = np.random.default_rng([seed, *task])
+    X = grid(2, task[0])
+    kernel = SquaredExponential(_from_prior(LENGTHSCALE, rng), _from_prior(VARIANCE, rng))
+    likelihood = Gaussian(_from_prior(NOISE_VARIANCE, rng))
+    y = likelihood.sample(draw(0.0, kernel(X), 1, rng), rng)[0]
+    # Given the data and the true hyperparameters, the true function's values have this distribution.
+    truth = Normal(*exact(kernel, likelihood, X, y).predict(TEST_INPUTS))
+    at_zero = truth.rvs(random_state=rng)[len(TEST_INPUTS) // 2]
+
+    models = {
+        "plug_in": GPRegressor(SquaredExponential(), hyperparameters="evidence"),
+        "integrated": GPRegressor(SquaredExponential(LENGTHSCALE, VARIANCE), NOISE_VARIANCE),
+    }
+    outcomes = {}
+    for name, model in models.items():
+        model.set_params(mean="zero", likelihood="gaussian", random_state=int(rng.integers(2**31)))
+        with warnings.catch_warnings(action="ignore"):  # with four points, the evidence's peak is often on a bound
+            model.fit(X, y)
+        rank = int(np.sum(model.sample_latent([[0.0]], DRAWS, rng) < at_zero))
+        outcomes[name] = Outcome(rank, _coverage(model, truth), isinstance(model.posterior_, Ensemble))
+    return outcomes
 
 
-def _positions(settings: Settings, points: int) -> dict[str, Array]:
-    """Each method's posterior probability below the true latent value at 0."""
-    X = grid(2, points)
-    nodes = _nodes(settings.levels)
-    truth, y = _simulate(nodes, X, settings.replications, np.random.default_rng([settings.seed, points]))
-
-    # A running maximum and a running weighted mean keep memory flat in the number of nodes.
-    best_evidence = np.full(len(truth), -np.inf)
-    log_total = np.full(len(truth), -np.inf)
-    plug_in = np.zeros(len(truth))
-    integrated = np.zeros(len(truth))
-    for node in nodes:
-        posterior = exact(node.kernel, node.likelihood, X, y)
-        (mean,), variance = posterior.predict([0.0])
-        position = special.ndtr((truth - mean) / np.sqrt(variance))
-        plug_in = np.where(posterior.log_evidence > best_evidence, position, plug_in)
-        best_evidence = np.maximum(posterior.log_evidence, best_evidence)
-        log_weight = posterior.log_evidence + node.log_prior
-        log_total = np.logaddexp(log_total, log_weight)
-        integrated += (position - integrated) * np.exp(log_weight - log_total)
-    return {"plug_in": plug_in, "integrated": integrated.clip(0, 1)}
+def _coverage(model: GPRegressor, truth: Normal) -> float:
+    """The chance that the model's 95% interval holds the function, which varies far less than a count of hits."""
+    members = members_of(model.posterior_, model.likelihood_)
+    weights = np.array([member.weight for member in members])
+    latent = Mixture(weights, [Normal(*member.posterior.predict(TEST_INPUTS)) for member in members])
+    lower, upper = latent.interval(0.95)
+    return float(np.mean(truth.cdf(upper) - truth.cdf(lower)))
