@@ -3,6 +3,7 @@
 Every model is scored on one footing: the probability that it gives each target's unit bin, from the other rows.
 """
 
+from collections.abc import Iterator
 from dataclasses import replace
 from typing import NamedTuple, cast
 
@@ -14,7 +15,9 @@ from gpbench.core.fitting.stages import Stages, State
 from gpbench.core.fitting.task import Fit
 from gpbench.core.kernels import Kernel
 from gpbench.core.likelihoods import NegativeBinomial, Ordinal, Poisson, RegressionLikelihood
+from gpbench.core.likelihoods.base import Rows
 from gpbench.core.numerics.linalg import Array
+from gpbench.core.scales import tamed
 
 FEWEST_REPEATS = 5  # rows with a value that an earlier row had. With fewer, nothing shows that values are discrete
 MOST_LEVELS = 11  # as in a rating from 0 to 10
@@ -51,8 +54,7 @@ def _continuous_score(draft: Draft) -> float:
     return float(np.log(bins.clip(min=SURPRISE)).sum() - draft.shape.cost - PARAMETER_COST * parameters)
 
 
-def _may_be_counts(draft: Draft) -> bool:
-    y = draft.stages.task.y
+def _may_be_counts(y: Array, draft: Draft) -> bool:
     if y.min() < 0 or np.median(y[y > 0]) > LARGEST_COUNT:
         return False
     errors = y - draft.warp.inverse(draft.cavities.mean)
@@ -80,44 +82,70 @@ def _drafted(stages: Stages, likelihood: RegressionLikelihood, start: State) -> 
     return _Candidate(own, settled(own, turn))
 
 
-def _as_counts(draft: Draft, largest: float) -> _Candidate:
+def _as_counts(stages: Stages, start: State, largest: float) -> _Candidate:
     """The wider model is fitted first, since a Poisson's kernel would bend itself to explain any extra scatter."""
-    scattered = _drafted(draft.stages, NegativeBinomial(straight_above=largest), draft.state)
-    plain = _begun(draft.stages, Poisson(straight_above=largest), scattered.turn.state)
+    scattered = _drafted(stages, NegativeBinomial(straight_above=largest), start)
+    plain = _begun(stages, Poisson(straight_above=largest), scattered.turn.state)
     return plain if plain.score >= scattered.score else scattered
+
+
+def _some(stages: Stages, rows: Rows) -> Stages:
+    return Stages(replace(stages.task, X=stages.task.X[rows], y=stages.task.y[rows]))
 
 
 def _on_rows(draft: Draft, rows: Array) -> Draft:
     """The draft with some of its rows, each predicted from the rest of those alone."""
-    task = draft.stages.task
-    stages = Stages(replace(task, X=task.X[rows], y=task.y[rows]))
     state = replace(draft.state, y=draft.state.y[rows], noise=draft.state.noise.at(rows))
-    return replace(draft, stages=stages, state=state, shape=draft.shape.at(rows)).with_cavities()
+    return replace(draft, stages=_some(draft.stages, rows), state=state, shape=draft.shape.at(rows)).with_cavities()
+
+
+def _mended(draft: Draft) -> Array:
+    """The targets, with each mistake that is far outside the others' range replaced by the likeliest of theirs."""
+    y = draft.stages.task.y
+    slips = np.intersect1d(draft.mistakes, np.flatnonzero(tamed(y) != y))
+    levels = np.unique(np.delete(y, slips))
+    expected = draft.warp.inverse(draft.cavities.mean[slips])
+    mended = y.copy()
+    mended[slips] = levels[np.abs(levels - expected[:, None]).argmin(axis=1)]
+    return mended
+
+
+def _candidates(draft: Draft, mended: Array, rows: Rows) -> Iterator[tuple[Array, _Candidate]]:
+    """Each model that could suit the target, fitted to these rows, with the targets that it takes for all rows.
+
+    What looks like a slip may be a count's long tail, so counts are tried with and without mending.
+    """
+    task = draft.stages.task
+
+    def working(y: Array) -> Stages:
+        return _some(Stages(replace(task, y=y)), rows)
+
+    for y in [mended] if np.array_equal(mended, task.y) else [mended, task.y]:
+        if _may_be_counts(y, draft):
+            yield y, _as_counts(working(y), draft.state, float(y.max()))
+    if len(np.unique(mended)) <= MOST_LEVELS:
+        yield mended, _drafted(working(mended), Ordinal(np.unique(mended)), draft.state)
 
 
 def fit_discrete(draft: Draft) -> Fit | None:
     """A fit as counts or as ordered levels, if either predicts as well as the continuous draft does."""
-    stages = draft.stages
-    y = stages.task.y
-    levels = np.unique(y)
-    if np.any(levels % 1) or len(y) - len(levels) < FEWEST_REPEATS:
+    task = draft.stages.task
+    levels = np.unique(task.y)
+    if np.any(levels % 1) or len(task.y) - len(levels) < FEWEST_REPEATS:
         return None
-    may_be_counts = _may_be_counts(draft)
-    may_be_levels = len(levels) <= MOST_LEVELS
-    if not (may_be_counts or may_be_levels):
+    some = draft.stages.working_rows(draft.state.kernel)
+    rows = slice(None) if some is None else some
+    scored = [
+        (candidate.score + np.log(SURPRISE) * np.sum(y[rows] != task.y[rows]), y, candidate)
+        for y, candidate in _candidates(draft, _mended(draft), rows)
+    ]
+    if not scored:
         return None
-    rows = stages.working_rows(draft.state.kernel)
-    working = draft if rows is None else _on_rows(draft, rows)
-    candidates = []
-    if may_be_counts:
-        candidates.append(_as_counts(working, float(y.max())))
-    if may_be_levels:
-        candidates.append(_drafted(working.stages, Ordinal(), working.state))
-    best = max(candidates, key=lambda candidate: candidate.score)
-    margin = TIE if may_be_levels else 0.0
-    if best.score < _continuous_score(working) - margin:
+    score, y, best = max(scored, key=lambda entry: entry[0])
+    margin = TIE if len(np.unique(y)) <= MOST_LEVELS else 0.0
+    if score + margin < _continuous_score(draft if some is None else _on_rows(draft, some)):
         return None
-    if rows is not None:
+    if some is not None:
         found = cast(RegressionLikelihood, best.turn.likelihood)
-        best = _drafted(stages, Ordinal() if isinstance(found, Ordinal) else found, best.turn.state)
-    return finish_iterated(*best)
+        best = _drafted(Stages(replace(task, y=y)), found, best.turn.state)
+    return finish_iterated(*best)._replace(outliers=np.flatnonzero(y != task.y))

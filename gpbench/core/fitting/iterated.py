@@ -51,7 +51,8 @@ def draft_iterated(stages: Stages) -> Turn:
         rough = PseudoTargets.of(likelihood.first_sites(task.y), 1.0).y
     else:
         rough = tamed(likelihood.locate(task.y))
-    state = stages.explore(Gaussian(), rough, float(np.mean(rough**2)) if task.optimize else task.variance)
+    spread = float(np.mean(rough**2)) or task.variance
+    state = stages.explore(Gaussian(), rough, spread if task.optimize else task.variance)
     likelihood = task.likelihood.initialised(task.variance, state.noise.noise_variance / task.variance)
     turn = first_turn(stages, state, likelihood)
     if not task.optimize:

@@ -57,6 +57,11 @@ class Counts(LogLink):
         excess = self._excess(logarithm)
         return logarithm - excess + np.expm1(excess)
 
+    def latent_variance(self, y: Array) -> float:
+        """The rough size of f². Small counts can hide a change in their rate, so they leave room for one."""
+        seen = np.mean(np.log((y + 0.5) / (self.baseline + 0.5)) ** 2)
+        return float(seen + 0.5 / (1 + self.baseline))
+
     def _derivatives(self, y: Array, f: Array) -> tuple[Array, Array]:
         """The slope and curvature in f, by the chain rule. On the tangent, a negative curvature is taken as none."""
         slope, curvature = self._in_log_mean(y, self.mean(f))

@@ -7,7 +7,9 @@ from scipy import special
 
 from gpbench.core.likelihoods.counts import LARGEST_RATE, Counts
 from gpbench.core.numerics.linalg import Array
-from gpbench.core.parameters import Setting
+from gpbench.core.parameters import Bounded, Setting
+
+DISPERSION = Bounded(0.3, 1e-4, 20.0)  # with more, zeros would say nothing of the mean
 
 
 class NegativeBinomial(Counts):
@@ -20,7 +22,7 @@ class NegativeBinomial(Counts):
     baseline
         The mean where f is 0. An estimator sets it to y's mean.
     dispersion
-        The variance of that factor. A number is where the search starts, and `Fixed(number)` pins it.
+        The variance of that factor. By default it is learned, up to 20. `Fixed(number)` pins it.
     straight_above
         A mean beyond which it grows linearly with f. None keeps it exponential.
 
@@ -35,7 +37,9 @@ class NegativeBinomial(Counts):
     SPAN: ClassVar = {"dispersion": (1e-4, 100.0)}
     dispersion: float
 
-    def __init__(self, baseline: float = 1.0, dispersion: Setting = 0.3, straight_above: float | None = None) -> None:
+    def __init__(
+        self, baseline: float = 1.0, dispersion: Setting = DISPERSION, straight_above: float | None = None
+    ) -> None:
         super().__init__(baseline, straight_above, dispersion=dispersion)
 
     @property

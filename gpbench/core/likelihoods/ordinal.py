@@ -12,12 +12,13 @@ from gpbench.core.likelihoods.base import Expansion, Sites
 from gpbench.core.likelihoods.distributions import Distribution, Shape, normal_log_density
 from gpbench.core.likelihoods.regression import RegressionLikelihood
 from gpbench.core.numerics.linalg import Array
-from gpbench.core.parameters import Setting
+from gpbench.core.parameters import Bounded, Setting
 from gpbench.errors import InputError
 
 ENDLESS = 1e100  # the outermost cut points, which an infinity would turn into NaN
 USUAL_LEVELS = np.arange(1.0, 6.0)
 MOST_LEVELS = 50
+LEAST_SHARE = 1e-7  # which keeps a cut point within about five sds
 
 
 def _log_normal_mass(low: Array, high: Array) -> Array:
@@ -78,7 +79,7 @@ class Ordinal(RegressionLikelihood):
         levels = np.unique(y) if self._given_levels is None else self._given_levels
         sized = type(self)(**self.settings() | {"levels": levels})
         counts = np.bincount(sized._places(y), minlength=len(levels)) + 0.5
-        shares = sized._initialised({"shares": counts / counts.sum()}).settings()["shares"]
+        shares = Bounded(np.maximum(counts / counts.sum(), LEAST_SHARE), LEAST_SHARE, 1.0)
         return type(self)(**sized.settings() | {"shares": shares})
 
     def centred(self, y: Array) -> tuple[Self, float]:

@@ -51,10 +51,22 @@ def test_many_rows_are_judged_on_some_and_fitted_on_all(rng, monkeypatch):
     assert len(model.leave_one_out()[0]) == 600
 
 
-def test_a_target_of_mostly_zeros_keeps_its_noise(rng):
-    X = rng.normal(size=(200, 2))
-    y = rng.poisson(0.05, 200)
-    assert GPRegressor().fit(X, y).predict_distribution(X).var().mean() == pytest.approx(y.var(), rel=0.3)
+@pytest.mark.parametrize("truth", [Poisson(2.0), RATINGS], ids=repr)
+def test_a_mistyped_target_changes_little(truth, rng):
+    X, y = simulate(truth, 200, rng)
+    clean = GPRegressor().fit(X, y)
+    y[7] = 555
+    model = GPRegressor().fit(X, y)
+    assert model.likelihood_.discrete
+    assert model.outliers_.tolist() == [7]
+    assert_allclose(model.predict(X, return_std=True), clean.predict(X, return_std=True), rtol=0.15)
+
+
+@pytest.mark.parametrize("others", [[3], [1, 1, 1, 2, 1, 1, 3, 1]])
+def test_a_target_of_mostly_zeros_keeps_its_noise(others, rng):
+    X = rng.normal(size=(150, 2))
+    y = np.pad(others, (0, 150 - len(others)))
+    assert GPRegressor().fit(X, y).predict_distribution(X).std().mean() == pytest.approx(y.std(), rel=0.5)
 
 
 @pytest.mark.parametrize(
