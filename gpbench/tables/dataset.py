@@ -59,6 +59,11 @@ class Dataset:
         """What each input holds."""
         return {field.name: field.kind for field in self.schema.inputs}
 
+    @property
+    def has_named_classes(self) -> bool:
+        """Whether the target is text, whose alphabetical order means nothing."""
+        return any(field.role == "target" and field.kind == "text" for field in self.schema.fields)
+
     def fingerprint(self) -> str:
         """A digest of all that a fit depends on."""
         arrays = [pd.util.hash_pandas_object(self.inputs, index=False).to_numpy(), self.y]

@@ -27,7 +27,7 @@ from gpbench.tables.new_rows import Block, read_blocks
 from gpbench.tables.options import PredictOptions
 from gpbench.tables.reading import key
 from gpbench.tables.recipes import Recipe
-from gpbench.tables.records import SchemaRecord, TableRecord
+from gpbench.tables.records import SchemaRecord, TableRecord, as_text
 from gpbench.tables.schema import Schema
 from gpbench.tables.schema.cells import listed
 from gpbench.tables.schema.identifiers import ID_NAME
@@ -87,6 +87,8 @@ class TableModel:
         chosen = slice(None) if rows is None else rows
         inputs = data.inputs.iloc[chosen]
         y = data.y[chosen]
+        if data.has_named_classes:
+            y = as_text(y)
         typed = {field.name: with_dtype(inputs[field.name], ENCODED_AS[field.kind]) for field in data.schema.inputs}
         known = {} if data.noise is None else {"measurement_variance": data.noise[chosen] ** 2}
         transform = Log(ceiling=float(y.max())) if recipe.on_logs else None
@@ -129,7 +131,7 @@ class TableModel:
         if of_seen.shape[1] == len(self.classes):
             return of_seen
         of_all = np.full((len(of_seen), len(self.classes)), 0.5 / self.rows)
-        of_all[:, self.estimator.classes_] = of_seen
+        of_all[:, self.estimator.classes_.astype(int)] = of_seen
         return of_all / of_all.sum(axis=1, keepdims=True)
 
     def predict(self, table: pd.DataFrame, keep: bool = False) -> pd.DataFrame:

@@ -3,9 +3,11 @@
 from dataclasses import asdict
 from typing import Annotated, Literal, Self
 
+import numpy as np
 from pydantic import PositiveInt, model_validator
 
 from gpbench.core.likelihoods.transforms import CappedLog, Log, Transform
+from gpbench.core.numerics.linalg import Array
 from gpbench.core.parameters import check_positive
 from gpbench.estimators.records import EstimatorRecord
 from gpbench.storage.records import AsPart, Record
@@ -13,6 +15,11 @@ from gpbench.tables.reading import Layout
 from gpbench.tables.schema import Field, Kind, Role, Schema
 from gpbench.tables.schema.numbers import Mark
 from gpbench.tables.schema.times import Order
+
+
+def as_text(positions: Array) -> Array:
+    """Classes' positions as text that sorts alike. A classifier takes numbers to be in order, and text not to be."""
+    return np.array([f"{position:02}" for position in range(positions.max(initial=0) + 1)])[positions]
 
 
 class FieldRecord(Record):
@@ -75,6 +82,7 @@ class TableRecord(Record):
         if inputs != [(column.name, column.kind == "category") for column in self.estimator.columns]:
             raise ValueError("the columns aren't the estimator's inputs")
         positions = [] if self.estimator.classes is None else self.estimator.classes.tolist()
-        if any(position not in range(len(self.classes)) for position in positions):
+        allowed = [*range(len(self.classes)), *as_text(np.arange(len(self.classes)))]
+        if any(position not in allowed for position in positions):
             raise ValueError("the classes aren't the estimator's")
         return self

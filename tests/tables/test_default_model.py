@@ -42,3 +42,13 @@ def test_a_prior_in_the_kernel_reaches_the_textbook_model(frame):
     kernel = "se(lengthscale=lognormal(50, 0.01))"
     found = gpbench.compare(frame, "y", kernel=kernel, models="gp", folds=2, jobs=1)
     assert found.leaderboard.loc["gp", "rmse"] > 2  # too long a length-scale for the wave
+
+
+@pytest.mark.parametrize(("labels", "is_ordered"), [([-1, 2, 9, 10], True), (["a", "b", "c", "d"], False)])
+def test_classes_can_be_ordered_only_if_they_are_numbers(cli, rng, labels, is_ordered):
+    X = rng.standard_normal((150, 3))
+    levels = np.digitize(X.sum(axis=1) + 0.7 * rng.standard_normal(150), [-1, 0, 1])
+    pd.DataFrame(X, columns=["u", "v", "w"]).assign(y=np.array(labels)[levels]).to_csv("t.csv", index=False)
+    assert ("ordered levels" in cli("fit t.csv --target y --model m.gp")[1]) == is_ordered
+    new = pd.DataFrame({"u": [-1.5, 1.5], "v": [-1.5, 1.5], "w": [-1.0, 1.0]})
+    assert list(gpbench.load("m.gp").predict(new)["label"]) == [str(labels[0]), str(labels[-1])]

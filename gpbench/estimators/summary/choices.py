@@ -7,8 +7,19 @@ import numpy as np
 
 from gpbench.core.inference.posterior import Posterior
 from gpbench.core.kernels import Kernel
-from gpbench.core.likelihoods import Gaussian, Likelihood, NegativeBinomial, Ordinal, Poisson, RegressionLikelihood
+from gpbench.core.likelihoods import (
+    Gaussian,
+    Likelihood,
+    Logit,
+    NegativeBinomial,
+    Ordinal,
+    Poisson,
+    Probit,
+    RegressionLikelihood,
+    Softmax,
+)
 from gpbench.core.likelihoods.flexible import Flexible
+from gpbench.core.likelihoods.multinomial import Indicators, MultinomialProbit
 from gpbench.core.likelihoods.transforms import Warp
 from gpbench.core.numerics.linalg import Array, blocks
 from gpbench.estimators.encoding import Column, Encoding
@@ -22,6 +33,11 @@ NOTABLE_RATIO = 1.15  # of two noise sds
 WORDS: dict[type, str] = {
     Poisson: "Poisson counts, whose rate is modelled on logs",
     NegativeBinomial: "negative binomial counts, which scatter more than Poisson's, and whose rate is modelled on logs",
+    Probit: "two classes, with a probit link",
+    Logit: "two classes, with a logit link",
+    Softmax: "unordered classes, with a latent function for each and a joint softmax",
+    MultinomialProbit: "unordered classes, with a latent function for each and a probit link",
+    Indicators: "unordered classes, from a regression of each one's indicator and a fitted softmax",
     Ordinal: "ordered levels, cut from a standard normal scale, which is that of the hyperparameters",
 }
 
