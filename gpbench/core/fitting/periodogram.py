@@ -12,6 +12,7 @@ from gpbench.core.scales import tamed
 FEWEST_TIMES = 12
 FEWEST_CYCLES = 2.5
 MOST_CYCLES = 20_000
+MOST_TRENDS = 50
 MOST_ROWS = 50_000
 OVERSAMPLING = 8  # frequencies for each one that the span can resolve
 GRID = 4  # points in half of the shortest period
@@ -84,9 +85,11 @@ def some_of(rows: int) -> Array | slice:
 
 def detrended(X: Array, y: Array) -> Array:
     """The tamed targets less a parabola in each input, whose power would otherwise leak into every frequency."""
+    y = tamed(y)
+    if X.shape[1] > min(len(X) / 8, MOST_TRENDS):  # the parabolas would explain noise too, or cost too much
+        return y
     centred = X - X.mean(axis=0)
     scaled = centred / np.abs(centred).max(axis=0).clip(min=np.finfo(float).tiny)
     design = np.column_stack([np.ones(len(X)), scaled, scaled**2])
-    y = tamed(y)
     ridge = 1e-8 * len(X) * np.eye(design.shape[1])
     return y - design @ np.linalg.solve(design.T @ design + ridge, design.T @ y)

@@ -43,8 +43,7 @@ class Search(Generic[C, L]):
         bounds = self.objective.bounds
         start = start.clip(*bounds.T)
         kernel = self.objective.kernel
-        periods = period_entries(kernel) if isinstance(kernel, Kernel) and self.objective.prior else []
-        if len(periods):
+        if isinstance(kernel, Kernel) and self.objective.prior and len(periods := period_entries(kernel)):
             held = bounds.copy()
             held[periods] = start[periods, None]
             start = self._within(held, start).theta
