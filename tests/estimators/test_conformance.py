@@ -11,11 +11,13 @@ from sklearn.base import is_classifier, is_regressor
 from sklearn.linear_model import LogisticRegression, Ridge
 
 import gpbench as gp
+from gpbench.core.likelihoods.flexible import Flexible
 
 X, y = regression_data(40)
 TWO, THREE = (classification_data(40, classes)[1] for classes in (2, 3))
 X_NEW = 1.5 * regression_data(6, seed=1)[0]
 COUNTS = np.random.default_rng(0).poisson(3 * np.exp(y))
+VARYING = y + np.exp(1.5 * X[:, 1] - 2) * np.random.default_rng(1).standard_normal(40)
 QUICK = {"n_inducing": 8, "max_steps": 30}
 MODELS = {
     **{method: (gp.GPRegressor(method=method, **QUICK), y) for method in ("exact", "vfe", "fitc", "svgp")},
@@ -29,6 +31,8 @@ MODELS = {
     "student vecchia": (gp.GPRegressor(method="vecchia", likelihood="student", n_neighbours=16), y),
     "poisson vecchia": (gp.GPRegressor(method="vecchia", likelihood="poisson", n_neighbours=16), COUNTS),
     "binary vecchia": (gp.GPClassifier(method="vecchia", n_neighbours=16), TWO),
+    "skewed": (gp.GPRegressor(), np.exp(2 * y)),
+    "varying noise": (gp.GPRegressor(), VARYING),
     "poisson ep": (gp.GPRegressor(method="ep", likelihood="poisson"), COUNTS),
     "basis": (gp.GPRegressor(mean=gp.Polynomial(2)), y),
     "least squares": (gp.LeastSquares(), y),
@@ -102,6 +106,9 @@ def test_every_method_answers_from_the_distribution(regressor):
     assert_allclose(regressor.predict_summary(X_NEW, 0.8), [mean, sd, lower, upper])
     assert_allclose(regressor.log_density(X_NEW, upper), distribution.logpdf(upper))
     latent_mean, latent_variance = regressor.predict_latent(X_NEW)
+    if isinstance(regressor.likelihood_, Flexible):  # its noise has no one variance, and its function is the median
+        assert np.all(latent_variance < sd**2)
+        return
     noise = mean if distribution.discrete else regressor.noise_variance_
     spare_rows = getattr(regressor, "degrees_of_freedom_", np.inf)  # least squares is also unsure of its noise
     assert_allclose(

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -14,7 +14,7 @@ from gpbench.core.inference.bases import Basis
 from gpbench.core.inference.neighbours import Cells, cell_count, place_anchors
 from gpbench.core.inference.posterior import GaussianPosterior, Projection
 from gpbench.core.kernels import Kernel
-from gpbench.core.numerics import linalg
+from gpbench.core.numerics import linalg, unlocked
 from gpbench.core.numerics.linalg import Array, as_rows, blocks, column_norms, dot
 from gpbench.core.numerics.threads import map_on_threads
 
@@ -81,9 +81,9 @@ class NeighbourPosterior(GaussianPosterior):
     def _local(self, rows: Array) -> _Local:
         X = self.X[rows]
         H = self._design(X)
-        chol = linalg.noisy_cholesky(self.kernel.gram(X).T, self.noise[rows])
+        chol = unlocked.noisy_cholesky(lambda: self.kernel.gram(X), self.noise[rows])
         columns = np.column_stack([(self.y[rows].T - H @ self.coefficients).T, H @ self.root])
-        return _Local(X, chol, linalg.solve_lower(chol, columns))
+        return _Local(X, chol, unlocked.solve_lower(chol, columns))
 
     def _split(self, stacked: Array) -> tuple[Array, Array]:
         """The rows that belong to the targets, and those that belong to the basis."""
@@ -94,7 +94,7 @@ class NeighbourPosterior(GaussianPosterior):
     def _project_from(self, local: _Local, X: Array) -> tuple[Array, Array, Array]:
         """The mean, what the neighbours remove from the covariance, and what not knowing β adds (R&W 2.41)."""
         H = self._design(X)
-        removed = linalg.solve_lower(local.chol, self.kernel(local.X, X))
+        removed = unlocked.solve_lower(local.chol, self.kernel(local.X, X))
         mean, explained = self._split(dot(local.whitened.T, removed))
         return (mean + H @ self.coefficients).T, removed, (H @ self.root).T - explained
 
@@ -141,7 +141,7 @@ class NeighbourPosterior(GaussianPosterior):
             sds = np.sqrt(covariance.diagonal().clip(min=0))
             near = len(earlier)
             floor = DRAW_JITTER * self.kernel.diagonal(both)[0].mean()
-            chol = linalg.noisy_cholesky(covariance, floor)
+            chol = np.tril(unlocked.noisy_cholesky(partial(covariance.copy, "F"), floor))
             slopes = solve_triangular(chol[:near, :near], chol[near:, :near].T, lower=True, trans="T").T
             rows = dot(slopes * sds[:near], root[earlier])
             rows[:, own] = chol[near:, near:]

@@ -17,7 +17,7 @@ from gpbench.core.inference.neighbours import Block
 from gpbench.core.inference.posterior import Residuals
 from gpbench.core.kernels import Kernel
 from gpbench.core.likelihoods import Gaussian
-from gpbench.core.numerics import linalg
+from gpbench.core.numerics import linalg, unlocked
 from gpbench.core.numerics.linalg import LOG_2PI, Array, dot
 from gpbench.core.numerics.threads import map_on_threads
 
@@ -57,7 +57,7 @@ class BlockEvidence:
         near = block.neighbours
         likelihood = self.likelihood.at(block.rows)
         K, contract = self.kernel.cross(X, X)
-        chol = linalg.noisy_cholesky(K, likelihood.variances)
+        chol = unlocked.noisy_cholesky(lambda: K.copy().T, likelihood.variances)
         columns = self.y[block.rows].reshape(len(X), -1)
         if self.basis is not None:
             columns = np.hstack([columns, self.basis(X)])

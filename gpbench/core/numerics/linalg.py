@@ -5,7 +5,6 @@ products go through `dot`, not `@`. A symmetric matrix is valid in its lower tri
 """
 
 from collections.abc import Callable, Iterator
-from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -103,21 +102,6 @@ def jittered_cholesky(build: Callable[[], Array], least: float = 0.0) -> tuple[A
         if not info and np.all(chol.diagonal() ** 2 > SMALLEST_PIVOT * diagonal):
             return chol, jitter
     raise np.linalg.LinAlgError("The covariance is not positive definite, even with jitter. Check the kernel's values.")
-
-
-def noisy_cholesky(K: Array, noise: Array | float) -> Array:
-    """The lower factor of K + diag(noise), with jitter if it needs any. K is read in its upper triangle, and kept.
-
-    NumPy's factorisation lets other threads run meanwhile, and SciPy's doesn't.
-    """
-    system = K.copy()
-    diagonal = K.diagonal() + noise
-    np.fill_diagonal(system, diagonal)
-    with suppress(np.linalg.LinAlgError):
-        chol = np.linalg.cholesky(system, upper=True).T
-        if np.all(chol.diagonal() ** 2 > SMALLEST_PIVOT * diagonal):
-            return chol
-    return jittered_cholesky(lambda: np.triu(system).T, JITTERS[1])[0]
 
 
 def log_det(chol: Array) -> float:

@@ -7,7 +7,7 @@ from scipy import stats
 
 from gpbench.core.likelihoods import Poisson
 from gpbench.core.likelihoods.distributions import Mixture, Normal, Student
-from gpbench.core.likelihoods.transforms import Log, Transformed
+from gpbench.core.likelihoods.transforms import Log, Transformed, Warp
 from gpbench.core.numerics.quadrature import covariance_of
 from gpbench.errors import InputError
 
@@ -66,3 +66,23 @@ def test_the_covariance_of_exponentials_is_a_log_normal_s():
 def test_bad_arguments_are_named(call):
     with pytest.raises(InputError, match=r"such as|as in"):
         call()
+
+
+@given(
+    st.sampled_from([-0.3, 0.0, 1e-3, 0.5]),
+    st.sampled_from([{}, {"positive": True}, {"floor": True}, {"floor": True, "ceiling": True}]),
+    st.floats(-3, 3),
+    st.floats(0.05, 3),
+)
+def test_a_warped_normal_is_one_distribution(bend, ends, mean, sd):
+    warp = Warp(2.0, 0.5, 4.0, bend, **ends)
+    distribution = Transformed(Normal(np.array([mean]), np.array([sd**2])), warp)
+    z = np.linspace(-9, 9, 200_001)
+    values = warp.inverse(mean + sd * z)
+    centre = np.average(values, weights=stats.norm.pdf(z))
+    variance = np.average((values - centre) ** 2, weights=stats.norm.pdf(z))
+    assert_allclose(np.ravel(distribution.moments()), [centre, variance], rtol=1e-5, atol=1e-9)
+    y = np.array([0.2, 1.0, 3.0, 5.0])
+    slopes = (distribution.cdf(y + 1e-6) - distribution.cdf(y - 1e-6)) / 2e-6
+    assert_allclose(distribution.pdf(y), slopes, rtol=1e-5, atol=1e-8)
+    assert_allclose(warp.inverse(warp.forward(y)), y.clip(*warp.support))
