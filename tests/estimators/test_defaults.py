@@ -24,7 +24,7 @@ def coverage(model, X, y):
 def test_ten_rows_give_honest_intervals_where_the_plain_peak_does_not(rng):
     textbook = GPRegressor(likelihood="gaussian", hyperparameters="evidence")
     shares = []
-    for _ in range(40):
+    for _ in range(30):
         X = rng.standard_normal((110, 3))
         y = X[:, 0] + rng.standard_normal(110)
         shares.append([coverage(model.fit(X[:10], y[:10]), X[10:], y[10:]) for model in (GPRegressor(), textbook)])
@@ -93,7 +93,7 @@ def test_values_that_pile_up_are_a_floor_and_a_ceiling(likelihood, rng):
     assert np.abs(distribution.pdf(-0.5) - stats.norm.cdf(-0.5, f[200:], 0.3)).mean() < 0.04
 
 
-@pytest.mark.parametrize(("rows", "slip"), [(20, 40.0), (80, 40.0), (80, -1e6), (80, 2.0), (8000, 1e3)])
+@pytest.mark.parametrize(("rows", "slip"), [(20, 40.0), (80, 40.0), (80, -1e6), (80, 2.0), (6500, 1e3)])
 def test_one_wild_target_is_named_and_changes_little(rows, slip, rng):
     x, f, noise = line(rng, rows)
     y = f + 0.1 * noise

@@ -124,7 +124,7 @@ class Distribution(ABC):
     ) -> Array:
         """Draws that are independent between rows: one for each, or 100 for each with `size=(100, m)`."""
         shape = self.shape if size is None else tuple(np.atleast_1d(size).tolist())
-        if self.shape != (1,) and shape[-1:] != self.shape:
+        if self.shape != (1,) and shape[-len(self.shape) :] != self.shape:
             raise InputError(f"size must end with the number of rows, as in (100, {self.shape[0]}), not {size!r}.")
         if isinstance(random_state, np.random.RandomState):
             random_state = random_state.randint(2**31)
