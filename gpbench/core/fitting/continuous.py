@@ -23,6 +23,7 @@ from gpbench.core.numerics.linalg import Array
 from gpbench.core.scales import comparable_units
 
 ROUNDS = 2
+LIMITED_ROUNDS = 4  # for each of those, if most rows are on a limit, since their sites settle slowly
 DECISIVE = 0.1  # nats a row: a bend that gains less may only be standing in for noise that varies
 LIKELY_NEGATIVES = 0.1  # among the training rows. Since there were none, the target is then taken to be positive
 MOST_STRAYS = 0.005
@@ -114,6 +115,11 @@ class Draft:
         return bool(squares[self.mistakes].sum() > SWAYING * squares.sum())
 
     @property
+    def is_mostly_limited(self) -> bool:
+        """Whether most rows are on a limit. There, less noise and a mean further beyond it look alike."""
+        return bool(np.mean(self.observed.side != 0) > 0.5)
+
+    @property
     def is_normal(self) -> bool:
         """Whether the noise turned out to be the textbook's."""
         plain = self.shape.field is None and self.shape.degrees is None
@@ -136,7 +142,8 @@ class Draft:
         observed = self.observed
         last = replace(self.shape, scale=self.state.noise.noise_variance)
         relevance = _relevance(self.state.kernel, X)
-        shape = fit_noise(observed, self.cavities, X, relevance, last, self.freedoms.tails, self.freedoms.varying)
+        freedoms = Freedoms() if self.is_mostly_limited else self.freedoms
+        shape = fit_noise(observed, self.cavities, X, relevance, last, freedoms.tails, freedoms.varying)
         draft = replace(self, shape=shape)
         if draft.is_normal:  # the evidence knows a constant noise better than held-out rows do
             return replace(draft, state=replace(self.state, y=observed.z, noise=Gaussian(last.scale)))
@@ -146,7 +153,7 @@ class Draft:
     def refined(self, rounds: int) -> "Draft":
         """Take turns between the noise and the kernel."""
         draft = self
-        for _ in range(rounds):
+        for _ in range(rounds * LIMITED_ROUNDS if self.is_mostly_limited else rounds):
             before = draft.state
             draft = draft.with_cavities().with_noise_fitted()
             if draft.is_normal and before.noise.relative is None and np.array_equal(before.y, draft.state.y):

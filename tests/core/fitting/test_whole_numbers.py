@@ -69,6 +69,14 @@ def test_a_target_of_mostly_zeros_keeps_its_noise(others, rng):
     assert GPRegressor().fit(X, y).predict_distribution(X).std().mean() == pytest.approx(y.std(), rel=0.5)
 
 
+def test_rare_large_amounts_keep_their_frequency(rng):
+    for _ in range(3):
+        X = rng.uniform(-3, 3, (200, 2))
+        y = np.pad(rng.uniform(200, 2000, 10), (0, 190))
+        chances = GPRegressor().fit(X, y).predict_distribution(rng.uniform(-3, 3, (200, 2))).sf(0)
+        assert np.median(chances) == pytest.approx(0.05, rel=0.6)  # two of a count of ten's sds
+
+
 @pytest.mark.parametrize(
     ("settings", "scale"), [({}, 1000), ({"mean": "linear"}, 1), ({"kernel": "matern32(variance=2)"}, 1)]
 )
