@@ -15,7 +15,8 @@ from gpbench.estimators.base import RandomState
 from gpbench.estimators.classifier import Classifier
 from gpbench.estimators.gp import GPModel, likelihood_names
 
-LATENT_VARIANCE = 4.0  # on which the priors centre: an sd of 2 takes a probit from 2% to 98%
+# The priors centre on this. Labels soon show that classes overlap, but can only hint at how far apart they lie.
+LATENT_VARIANCE = 64.0
 
 
 class GPClassifier(Classifier, GPModel):

@@ -101,14 +101,14 @@ def _as_levels(task: Task) -> Stages:
     return Stages(replace(task, likelihood=Ordinal().for_targets(y), y=y, variance=1.0))
 
 
-def _may_be_ordered(task: Task, regression: Regression) -> bool:
-    """Whether the regression loses little when its outputs are summed up in one score, which costs nothing to try."""
+def _may_be_ordered(task: Task, regression: Regression, to_beat: Array) -> bool:
+    """Whether levels of one score would do better, even with the regression's outputs for a score, which is cheap."""
     levels = _as_levels(task).task
     likelihood = levels.likelihood.initialised(1.0, 0.3)
     score = regression.outputs @ likelihood.locate(np.unique(levels.y))
     cavities = Cavities(score, np.zeros(len(score)))
     held_out = tune_likelihood(likelihood, levels.y, cavities, 1.0).tilted(levels.y, *cavities).value
-    return not beats(regression.held_out, held_out, 2.0)
+    return beats(held_out, to_beat, 0.0)
 
 
 def _ordered_draft(task: Task) -> Draft:
@@ -140,8 +140,8 @@ def fit_classes(whole: Task) -> Fit:
         ep = _ep_draft(task, regression)
         if not beats(best.held_out, ep.held_out, 2.0):
             best = ep
-    if task.ordered and classes <= MOST_LEVELS and _may_be_ordered(task, regression):
+    if task.ordered and classes <= MOST_LEVELS and _may_be_ordered(task, regression, best.held_out):
         ordered = _ordered_draft(task)
-        if beats(ordered.held_out, best.held_out, 0.0):
+        if beats(ordered.held_out, best.held_out, 1.0):
             best = ordered
     return best.finish(whole)
