@@ -180,13 +180,16 @@ class Tunable:
         return initialised
 
     def _bounds(self, scales: Mapping[str, Value]) -> Array:
-        """Bounds on `theta`, shape (p, 2). Default ones stretch to hold the start, with room to move."""
+        """Bounds on `theta`, shape (p, 2). Default ones stretch to hold a start outside them, with room to move."""
         rows = [np.empty((0, 2))]
         for name in self._free:
             value = np.atleast_1d(vars(self)[name])
             below, above = self.SPAN.get(name, DEFAULT_SPAN)
-            low = np.minimum(below * scales.get(name, 1.0), value / 10)
-            high = np.maximum(above * scales.get(name, 1.0), value * 10)
+            low = below * scales.get(name, 1.0)
+            high = above * scales.get(name, 1.0)
+            # A start on a bound is where an earlier search ended, and must not push that bound out again.
+            low = np.where(value < low / 2, value / 10, np.minimum(low, value))
+            high = np.where(value > high * 2, value * 10, np.maximum(high, value))
             ends = self._limits.get(name, (low, high))
             rows.append(np.column_stack([np.broadcast_to(end, value.shape) for end in ends]))
         return np.log(np.vstack(rows))

@@ -233,12 +233,15 @@ def _extended(draft: Draft, stages: Stages) -> Draft:
 
 
 def _kept_positive(draft: Draft) -> Warp:
-    """The warp, made positive if the model expects negative targets where there were none."""
+    """The warp, kept from going below 0 if the model expects negative targets where there were none."""
     warp = draft.warp
-    if warp.floor or not draft.freedoms.bend or not 0 < warp.low <= draft.stages.task.y.min():
+    y = draft.stages.task.y
+    if warp.floor or warp.positive or not draft.freedoms.bend or not 0 <= warp.low <= y.min():
         return warp
-    negatives = draft.likelihood.predictive(*draft.cavities).cdf(0.0).sum()
-    return replace(warp, positive=warp.positive or bool(negatives > LIKELY_NEGATIVES))
+    negatives = draft.likelihood.predictive(*draft.cavities).cdf(0.0)[y > 0].sum()
+    if negatives < LIKELY_NEGATIVES and warp.bend <= 0:
+        return warp
+    return replace(warp, positive=True) if warp.low > 0 else replace(warp, floor=True)
 
 
 def finish_continuous(draft: Draft) -> Fit:

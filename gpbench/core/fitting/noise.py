@@ -20,6 +20,7 @@ from gpbench.core.scales import tamed
 from gpbench.core.variational.inducing import Inducing, choose_inducing
 
 MISTAKE_CHANCE = 1e-4  # that a target has nothing to do with its inputs
+FEWEST_TO_JUDGE = 10  # rows off the limits, without which there is nothing for a mistake to differ from
 DEGREES = (None, 10.0, 5.0, 3.0, 2.0)
 TAIL_COST = 2.0  # nats that heavy tails must gain
 FIELD_COST = 2.0  # and that varying noise must, beyond its own complexity
@@ -41,6 +42,7 @@ class Observed(NamedTuple):
     @classmethod
     def of(cls, z: Array, side: Array, mistakes: bool) -> "Observed":
         """A mistake can be anything, so it has Cauchy's distribution over the targets' range."""
+        mistakes = mistakes and np.sum(side == 0) >= FEWEST_TO_JUDGE
         anywhere = student_log_density(z - np.median(z), 1.0, tamed(z).var() or 1.0)
         return cls(z, side, np.where(mistakes & (side == 0), np.log(MISTAKE_CHANCE) + anywhere, -np.inf))
 
@@ -227,7 +229,7 @@ def fit_noise(
     start = max(np.log(last.scale) + np.mean(np.log(last.relative)), np.log(RESOLVED * np.median(around.variance)))
     degrees, shift, constant_score = _with_best_tails(some, around, np.full(len(rows), start), choices)
     constant = NoiseShape(np.exp(start + shift), degrees=degrees, cost=0.0 if degrees is None else TAIL_COST)
-    if not varying:
+    if not varying or not np.ptp(X[rows], axis=0).any():
         return constant
     inputs = np.column_stack([X[rows], around.mean])
     robust = last.degrees or (10.0 if tails else None)

@@ -21,13 +21,13 @@ def straight(y: Array, limits: bool) -> Warp:
     values, counts = np.unique(y, return_counts=True)
 
     def piled(counts: Array) -> bool:
-        return limits and len(counts) > 2 and bool(counts[0] >= 2 + 2 * counts[1:6].max())
+        return limits and bool(counts[0] >= 2 + 2 * counts[1:6].max())
 
-    floor = piled(counts) or (limits and len(values) > 2 and values[0] == 0)
+    floor = piled(counts)
     tame = tamed(y)
     low = values[0] if floor else tame.min()
     high = values[-1] if piled(counts[::-1]) else tame.max()
-    return Warp(float(tame.mean()), float(low), float(high), floor=bool(floor), ceiling=piled(counts[::-1]))
+    return Warp(float(tame.mean()), float(low), float(high), floor=floor, ceiling=piled(counts[::-1]))
 
 
 def sides(warp: Warp, y: Array) -> Array:
@@ -46,7 +46,8 @@ def bent(warp: Warp, asymptote: float, y: Array) -> Warp:
 
 def candidates(warp: Warp, y: Array) -> list[tuple[Warp, float]]:
     """Bends to the right and to the left, each with its cost in nats."""
-    middle = np.median(y[sides(warp, y) == 0])
+    free = y[sides(warp, y) == 0]
+    middle = np.median(free if len(free) else y)
     found = [(bent(warp, 0.0, y), LOG_COST)] if warp.low > 0 else []
     clearances = [clearance for clearance in CLEARANCES if clearance * len(y) >= ROWS_TO_PLACE]
     for end in (warp.low, warp.high):
