@@ -163,3 +163,13 @@ def test_a_refit_forgets_the_last_one(rng):
     x, f, noise = line(rng, 40)
     model = GPRegressor().fit(np.repeat(x, 2, axis=0), np.repeat(np.exp(3 * f), 2))
     assert_array_equal(model.fit(x, f + noise).leave_one_out(), GPRegressor().fit(x, f + noise).leave_one_out())
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("kind", ["an exact plane", "all but one are zero", "no input varies"])
+def test_tables_with_nothing_in_them_to_shape(kind, rng):
+    X = np.ones((60, 2)) if kind == "no input varies" else rng.standard_normal((60, 2))
+    y = {"an exact plane": X @ [1.0, 2.0], "all but one are zero": 7.5 * (np.arange(60) == 0)}.get(kind, rng.random(60))
+    mean, sd = GPRegressor().fit(X, y).predict(X, return_std=True)
+    assert mean.mean() == pytest.approx(y.mean(), abs=0.15)
+    assert sd.max() < 1e-3 if kind == "an exact plane" else np.mean(sd**2) > 0.1 * y.var()

@@ -144,6 +144,9 @@ class Draft:
         relevance = _relevance(self.state.kernel, X)
         freedoms = Freedoms() if self.is_mostly_limited else self.freedoms
         shape = fit_noise(observed, self.cavities, X, relevance, last, freedoms.tails, freedoms.varying)
+        least = Gaussian.SPAN["noise_variance"][0] * self.state.variance
+        if np.max(shape.scale * shape.relative) < 10 * least:  # a noise that isn't there has no shape
+            shape = NoiseShape(least)
         draft = replace(self, shape=shape)
         if draft.is_normal:  # the evidence knows a constant noise better than held-out rows do
             return replace(draft, state=replace(self.state, y=observed.z, noise=Gaussian(last.scale)))
