@@ -29,7 +29,7 @@ def test_levels_are_shrunk_as_in_a_random_effects_model(rng):
 @pytest.mark.parametrize(("levels", "rows"), [(100, 500), (1000, 5000)])
 def test_every_level_is_learned_from_one_column_and_stored(levels, rows, rng, tmp_path):
     X, truth = shops(rng, levels, rows + 200)
-    model = GPRegressor().fit(X[:rows], truth[:rows] + 0.3 * rng.normal(size=rows))
+    model = GPRegressor(likelihood="gaussian").fit(X[:rows], truth[:rows] + 0.3 * rng.normal(size=rows))
     assert model.encoding_.names == ["shop", "x"]
     predicted = model.predict(X[rows:])
     assert np.median(np.abs(predicted - truth[rows:])) == pytest.approx(0.674 * 0.3 / np.sqrt(4.5), rel=0.3)

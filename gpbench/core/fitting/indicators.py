@@ -135,7 +135,8 @@ def regress(task: Task) -> Regression:
     kernel, noise = best_start(infer, task.kernel, Gaussian(), X, targets, variance, prior=prior)
     objective = Objective(infer, kernel, noise, X, targets, variance, prior)
     search = Search(objective, TOLERANCE, PATIENCE, checked=False)
-    best = search.with_restarts(search.from_start(), task.restarts, task.rng())
+    best = search.with_other_peaks(search.from_start(), task.kernel)
+    best = search.with_restarts(best, task.restarts, task.rng())
     found = _with_link(task, *objective.model(best.theta), targets, best.convergence)
     if not isinstance(found.solver, Dense):
         return found

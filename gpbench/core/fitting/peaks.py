@@ -66,7 +66,8 @@ def periodograms(X: Array, y: Array, residuals: Residuals, columns: list[int]) -
     A flexible fit can absorb a season and leave none in its residuals, while other inputs can hide one in the targets.
     """
     rows = some_of(len(X))
-    series = [(X[rows], detrended(X[rows], y[rows].astype(float)))]
+    targets = y.reshape(len(y), -1)[rows].astype(float)
+    series = [(X[rows], detrended(X[rows], each)) for each in targets.T]
     inputs, errors = residuals
     series += [(inputs, each) for each in errors.reshape(len(inputs), -1).T]
     for column in columns:

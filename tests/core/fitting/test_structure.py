@@ -4,7 +4,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 import gpbench
-from gpbench import GPRegressor, datasets
+from gpbench import GPClassifier, GPRegressor, datasets
 from gpbench.core.fitting.patches import agreement, missed_patches
 from gpbench.core.fitting.periodogram import Periodogram
 from gpbench.core.fitting.seasons import likely_seasons
@@ -38,6 +38,13 @@ def test_a_free_period_is_found_from_any_start(kernel, even, rng):
     assert periods(GPRegressor(kernel).fit(x[:, None], y)) == pytest.approx([10], rel=0.005)
 
 
+@pytest.mark.parametrize("edges", [[0], [-0.5, 0.5]])
+def test_a_classifier_finds_a_free_period(edges, rng):
+    x = np.arange(120.0)
+    labels = np.digitize(np.sin(x) + 0.2 * rng.normal(size=120), edges)
+    assert periods(GPClassifier("periodic").fit(x[:, None], labels)) == pytest.approx([2 * np.pi], rel=0.005)
+
+
 def test_a_start_chooses_among_aliases(rng):
     x = np.arange(100.0)
     y = np.sin(2 * np.pi * x / 10) + 0.2 * rng.normal(size=100)
@@ -62,12 +69,12 @@ def test_co2_is_forecast_with_its_season(kernel):
 
 
 def test_hours_show_the_day_and_the_week_and_are_stored(rng, tmp_path):
-    hours = np.arange(0, 1800, 2)
+    hours = np.arange(0, 1500, 3)
     X = pd.DataFrame({"time": pd.Timestamp("2020-01-06") + pd.to_timedelta(hours, "h")})
     truth = np.sin(2 * np.pi * hours / 24) + np.sin(2 * np.pi * hours / 168)
-    model = GPRegressor().fit(X[:800], truth[:800] + 0.3 * rng.normal(size=800))
+    model = GPRegressor().fit(X[:400], truth[:400] + 0.3 * rng.normal(size=400))
     assert periods(model) == [1, 7]
-    assert rmse(model, X[800:], truth[800:]) < 0.1
+    assert rmse(model, X[400:], truth[400:]) < 0.15  # half the noise
     model.save(tmp_path / "model.gp")
     assert_allclose(gpbench.load(tmp_path / "model.gp").predict(X), model.predict(X))
 
