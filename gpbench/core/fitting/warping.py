@@ -12,6 +12,7 @@ from gpbench.core.scales import tamed
 # How far beyond the data a bend's asymptote lies, in distances from their median to that end.
 CLEARANCES = (4.0, 1.5, 0.6, 0.25, 0.1)
 ROWS_TO_PLACE = 15  # an asymptote at a clearance of 1. Nearer ones need more, or new targets would fall beyond them
+NEAREST = 1e-12  # of the range: an asymptote any nearer is lost in rounding
 LOG_COST = 0.5  # nats that the plain logarithm must gain, since so many targets suit it
 BEND_COST = 2.0  # and that any other bend must
 
@@ -48,10 +49,11 @@ def candidates(warp: Warp, y: Array) -> list[tuple[Warp, float]]:
     """Bends to the right and to the left, each with its cost in nats."""
     free = y[sides(warp, y) == 0]
     middle = np.median(free if len(free) else y)
-    found = [(bent(warp, 0.0, y), LOG_COST)] if warp.low > 0 else []
+    found = [(bent(warp, 0.0, y), LOG_COST)] if warp.low > NEAREST * warp.high else []
     clearances = [clearance for clearance in CLEARANCES if clearance * len(y) >= ROWS_TO_PLACE]
     for end in (warp.low, warp.high):
-        asymptotes = [end + clearance * (end - middle) for clearance in clearances if end != middle]
+        has_room = abs(end - middle) > NEAREST * (warp.high - warp.low)
+        asymptotes = [end + clearance * (end - middle) for clearance in clearances if has_room]
         found += [(bent(warp, asymptote, y), BEND_COST) for asymptote in asymptotes]
     return found
 
