@@ -8,6 +8,7 @@ from sklearn.utils.multiclass import check_classification_targets
 from gpbench.core.inference.ensemble import Ensemble
 from gpbench.core.inference.posterior import Posterior
 from gpbench.core.likelihoods import Bernoulli, Ordinal, Softmax
+from gpbench.core.likelihoods.base_rates import FAR, Prediction, toward_base_rates
 from gpbench.core.likelihoods.multinomial import Multinomial
 from gpbench.core.numerics.linalg import Array, blocks
 from gpbench.errors import InputError
@@ -19,6 +20,7 @@ class Classifier(ClassifierMixin, Estimator):
 
     likelihood_: Bernoulli | Softmax | Multinomial | Ordinal
     classes_: Array
+    base_rates_: Array | None = None  # if the probabilities return to them far from the data
 
     def _classification_data(self, X: ArrayLike, y: ArrayLike) -> tuple[Array, Array]:
         """X, and labels that count from 0."""
@@ -35,11 +37,19 @@ class Classifier(ClassifierMixin, Estimator):
             return np.repeat(values[..., None], len(self.classes_), axis=-1)
         return values
 
+    def _prediction(self, posterior: Posterior, X: Array) -> Prediction:
+        mean, variance = posterior.predict(X)
+        return Prediction(mean, variance, self.likelihood_.probabilities(mean, variance))
+
     def _probabilities(self, posterior: Posterior, X: Array) -> Array:
         if isinstance(posterior, Ensemble):
             members = zip(posterior.weights, posterior.posteriors)
             return np.sum([weight * self._probabilities(member, X) for weight, member in members], axis=0)
-        return self.likelihood_.probabilities(*posterior.predict(X))
+        own = self._prediction(posterior, X)
+        if self.base_rates_ is None:
+            return own.probabilities
+        far = self._prediction(posterior, np.full((1, X.shape[1]), FAR))
+        return toward_base_rates(own, far, self.base_rates_)
 
     def predict_latent(self, X: ArrayLike) -> tuple[Array, Array]:
         """The latent mean and variance, (rows,) for two classes and (rows, classes) for more.
@@ -61,7 +71,8 @@ class Classifier(ClassifierMixin, Estimator):
     def predict(self, X: ArrayLike) -> Array:
         """Each row's most probable class."""
         inputs = self._inputs(X)
-        if isinstance(self.likelihood_, Bernoulli) and not isinstance(self.posterior_, Ensemble):
+        is_plain = self.base_rates_ is None and not isinstance(self.posterior_, Ensemble)
+        if isinstance(self.likelihood_, Bernoulli) and is_plain:
             # The mean's sign decides, and it costs far less.
             return self.classes_[(self.posterior_.predict_mean(inputs) >= 0).astype(int)]
         return self.classes_[self.predict_proba(X).argmax(axis=1)]

@@ -5,6 +5,7 @@ from dataclasses import replace
 from numbers import Real
 from typing import Self
 
+import numpy as np
 from numpy.typing import ArrayLike
 
 from gpbench.core.kernels import Constant, Kernel, Linear, Sum
@@ -60,6 +61,8 @@ class GPClassifier(Classifier, GPModel):
     ----------
     classes_ : array
         The classes, in the order of `predict_proba`'s columns.
+    base_rates_ : array or None
+        The classes' shares of the training rows, which the default model gives far from the data. Otherwise None.
     kernel_ : Kernel
         The fitted kernel, in the inputs' units. If each class has its own, they are its `parts`.
     log_evidence_ : float
@@ -131,9 +134,11 @@ class GPClassifier(Classifier, GPModel):
             task = replace(task, ordered=all(isinstance(label, Real) for label in self.classes_.tolist()))
             if task.free_kernel and self.optimize:
                 task = replace(task, kernel=_levelling_off(task.kernel))
-            if task.priors and self.optimize and self.method not in ("laplace", "svgp"):
+            is_textbook = self.method in ("laplace", "svgp") or not (task.priors and self.optimize)
+            if not is_textbook and not isinstance(task.kernel, PerClass):
                 task = replace(task, variance=LATENT_VARIANCE)
             self._adopt(method.fit(task))
+        self.base_rates_ = np.bincount(labels) / len(labels) if task.free_kernel and not is_textbook else None
         return self
 
 

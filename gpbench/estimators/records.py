@@ -28,6 +28,7 @@ ATTRIBUTES = {
     "target_offset": "y_offset_",
     "target_scale": "y_scale_",
     "classes": "classes_",
+    "base_rates": "base_rates_",
     "degrees_of_freedom": "degrees_of_freedom_",
     "method": "method_",
     "hedged": "hedged_",
@@ -86,6 +87,7 @@ class EstimatorRecord(Record):
     target_offset: float | None = None
     target_scale: PositiveFloat | None = None
     classes: Annotated[Labels | None, Shape("C")] = None
+    base_rates: Annotated[Floats | None, Shape("C")] = None
     degrees_of_freedom: PositiveInt | None = None
     method: str | None = None
     hedged: bool | None = None

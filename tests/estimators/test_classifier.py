@@ -38,7 +38,7 @@ def test_several_classes_are_nearer_the_truth_than_a_support_vector_machine_s(ro
     probabilities = model.predict_proba(X_new)
     rival = support_vector_machine().fit(X, y).predict_proba(X_new)
     assert special.rel_entr(truth, probabilities).sum() < special.rel_entr(truth, rival).sum()
-    assert_allclose(model.predict_proba([[1e4, 1e4, 1e4]])[0], np.bincount(y) / rows, atol=0.15)
+    assert_allclose(model.predict_proba([[1e4, 1e4, 1e4]])[0], np.bincount(y) / rows, atol=0.03)
     assert "x0" in model.summary()
     model.save(tmp_path / "model")
     assert_array_equal(gp.load(tmp_path / "model").predict_proba(X_new), probabilities)
@@ -74,6 +74,14 @@ def test_two_classes_average_their_probabilities_over_the_hyperparameters(rng):
     means, variances = np.stack([member.predict(2 * X) for member in model.posterior_.posteriors], axis=1)
     expected = model.posterior_.weights @ special.ndtr(means / np.sqrt(1 + variances))
     assert_allclose(model.predict_proba(2 * X)[:, 1], expected)
+
+
+def test_a_rare_class_stays_rare_far_from_the_data(rng):
+    X = rng.standard_normal((200, 4))
+    y = X[:, 0] + 0.8 * rng.standard_normal(200) > 2
+    model = gp.GPClassifier().fit(X, y)
+    assert_allclose(model.predict_proba([[1e4] * 4, [-1e4] * 4])[:, 1], y.mean())
+    assert not model.predict([[1e4] * 4])[0]
 
 
 def test_each_class_can_have_its_own_kernel(rng):
