@@ -69,7 +69,7 @@ def test_a_class_may_have_a_single_row(rng):
 
 def test_two_classes_average_their_probabilities_over_the_hyperparameters(rng):
     X = rng.standard_normal((20, 2))
-    model = gp.GPClassifier().fit(X, X[:, 0] > 0)
+    model = gp.GPClassifier("matern32").fit(X, X[:, 0] > 0)  # a given kernel isn't drawn to the base rates
     assert isinstance(model.posterior_, Ensemble)
     means, variances = np.stack([member.predict(2 * X) for member in model.posterior_.posteriors], axis=1)
     expected = model.posterior_.weights @ special.ndtr(means / np.sqrt(1 + variances))
