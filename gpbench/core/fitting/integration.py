@@ -12,7 +12,7 @@ from gpbench.core.numerics.linalg import Array
 
 # Plugging in the peak narrows intervals by about one part in (rows for each hyperparameter), while a finite number of
 # draws adds an error of its own. Beyond this many, the second outweighs the first.
-ROWS_FOR_EACH = 20
+ROWS_FOR_EACH = 30
 MOST_ROWS = 400
 DRAWS = (16, 48)  # the fewest, and the most
 DRAWN_ROWS = 2400  # the rows times the draws, between those
