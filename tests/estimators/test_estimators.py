@@ -90,9 +90,10 @@ def test_a_fast_wiggle_along_one_of_many_inputs_is_found(seed):
     assert gp.GPRegressor().fit(X[:300], y[:300]).score(X[300:], y[300:]) > 0.9
 
 
-def test_one_wild_input_does_not_flatten_the_fit(rng):
+@pytest.mark.parametrize("wild", [9999, 1e12])
+def test_one_wild_input_does_not_flatten_the_fit(wild, rng):
     X = rng.standard_normal((500, 5))
-    y, X[0, 0] = np.sin(2 * X[:, 0]) + 0.1 * rng.standard_normal(500), 9999
+    y, X[0, 0] = np.sin(2 * X[:, 0]) + 0.1 * rng.standard_normal(500), wild
     assert gp.GPRegressor().fit(X[:300], y[:300]).score(X[300:], y[300:]) > 0.9
     assert gp.GPClassifier().fit(X[:300], y[:300] > 0).score(X[300:], y[300:] > 0) > 0.85
 
@@ -152,10 +153,15 @@ def test_a_season_on_a_large_trend_is_not_taken_for_noise():
     assert GPRegressor().fit(weeks[["date"]], weeks["co2"]).noise_variance_ < 0.5
 
 
-def test_the_default_kernel_gets_one_scale_for_each_input_only_when_that_pays(rng):
+def test_length_scales_part_only_when_the_data_ask_for_that(rng):
     inputs, noise = rng.normal(size=(150, 5)), 0.1 * rng.standard_normal(150)
-    assert GPRegressor().fit(inputs, np.sin(2 * inputs[:, 0]) + noise).kernel_.ard
-    assert not GPRegressor().fit(inputs, inputs.sum(axis=1) + noise).kernel_.ard
+
+    def lengthscales(targets):
+        return next(GPRegressor().fit(inputs, targets + noise).kernel_.leaves()).lengthscale
+
+    one_matters = lengthscales(np.sin(2 * inputs[:, 0]))
+    assert one_matters[1:].min() > 10 * one_matters[0]
+    assert np.ptp(np.log(lengthscales(np.linalg.norm(inputs, axis=1)))) < 0.5
 
 
 @pytest.mark.filterwarnings("ignore::sklearn.exceptions.DataConversionWarning")

@@ -60,7 +60,8 @@ class Linear(Elementary):
     bias : float, Fixed, Bounded or None
         The prior variance of the plane's height at the offset. A bias of 0 stays 0.
     offset : float or list of float, optional
-        The point c, which is never tuned. By default it is the mean of the training inputs.
+        The point c, which is never tuned. By default it is the mean of the training inputs, or with `units` their
+        median, which like those units ignores a wild value.
     ard : bool, default False
         Whether each input gets its own variance.
     columns : list of int or str, optional
@@ -129,7 +130,8 @@ class Linear(Elementary):
     def initialised(self, X: Array, variance: float, reach: float = 1.0) -> Self:
         """A copy whose unset values, the offset among them, come from the data."""
         kernel = super().initialised(X, variance, reach)
-        centre = self._chosen(X).mean(axis=0)
+        chosen = self._chosen(X)
+        centre = chosen.mean(axis=0) if self.units is None else np.median(chosen, axis=0)
         if self.offset is None:
             kernel.offset = centre
         elif self.offset.shape not in ((), (1,), centre.shape) or not np.isfinite(self.offset).all():

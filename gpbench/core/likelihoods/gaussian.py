@@ -43,7 +43,7 @@ class Gaussian(RegressionLikelihood):
         if np.ndim(self.noise_variance):
             raise InputError("noise_variance is one number here. Give one for each row to GPRegressor.fit.")
         self.known = None if known is None else np.atleast_1d(self._checked("noise_variance", known))
-        self.relative = relative
+        self.relative = None if relative is None else np.atleast_1d(self._checked("relative", relative))
 
     def settings(self) -> dict[str, Any]:
         """The constructor arguments that rebuild this likelihood."""
