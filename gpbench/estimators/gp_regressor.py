@@ -180,7 +180,7 @@ class GPRegressor(Regressor, GPModel):
             else:
                 fit = fit_freely(replace(task, basis=basis, solver=self.method), freedoms)
         self.y_offset_ = fit.offset
-        self.hedged_ = self.likelihood == "auto" and not fit.likelihood.conjugate
+        self.hedged_ = self.likelihood == "auto" and freedoms is not None
         self.outliers_ = fit.outliers if groups is None else np.flatnonzero(np.isin(groups, fit.outliers))
         self.row_groups_ = groups
         self._adopt(fit)

@@ -40,8 +40,8 @@ class Outcomes:
         if np.ptp(seen) == 0:
             return cls(y, start, end)
         limits = straight(seen, True)
-        if limits.floor:
-            start = np.where(y == limits.low, -np.inf, start)
+        if limits.floor or seen.min() == 0:  # a model may take a single zero for a floor
+            start = np.where(y == seen.min(), -np.inf, start)
         if limits.ceiling:
             on_ceiling = y == limits.high
             start = np.where(on_ceiling, np.minimum(start, np.nextafter(y, -np.inf)), start)

@@ -52,3 +52,8 @@ def test_classes_can_be_ordered_only_if_they_are_numbers(cli, rng, labels, is_or
     assert ("ordered levels" in cli("fit t.csv --target y --model m.gp")[1]) == is_ordered
     new = pd.DataFrame({"u": [-1.5, 1.5], "v": [-1.5, 1.5], "w": [-1.0, 1.0]})
     assert list(gpbench.load("m.gp").predict(new)["label"]) == [str(labels[0]), str(labels[-1])]
+
+
+def test_one_mistyped_target_does_not_sink_the_default_model_when_it_is_held_out(frame):
+    frame.loc[20, "y"] *= 10
+    assert gpbench.compare(frame, "y", models=["least_squares", "auto"], folds=3, jobs=1).best == "auto"
