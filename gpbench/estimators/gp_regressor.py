@@ -195,13 +195,14 @@ class GPRegressor(Regressor, GPModel):
             not self.optimize
             or any(value is not None for value in task.likelihood.settings().values())
             or self.mean == "zero"
+            or (basis is not None and basis.prior_variance is not None)
         )
         if pinned or self.method not in ("auto", "exact", "vecchia"):
             if self.likelihood == "auto":
                 return None
             raise InputError(
                 f'likelihood={self.likelihood!r} is fitted to the data, by method="auto", "exact" or "vecchia". '
-                'Leave out any other method, optimize=False, mean="zero" and the noise\'s variance.'
+                "Leave out any other method, optimize=False, mean=\"zero\", a mean's prior and the noise's variance."
             )
         if freedoms.logarithm and task.y.min() <= 0:
             raise InputError(f"The lognormal likelihood needs positive targets, and y goes down to {task.y.min():g}.")

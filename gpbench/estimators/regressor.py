@@ -1,6 +1,7 @@
 """Every regressor's prediction methods, which all answer from one predictive distribution."""
 
 from collections.abc import Callable
+from typing import cast
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -141,8 +142,16 @@ class Regressor(RegressorMixin, Estimator):
         """Between different rows' observations, on the posterior's scale."""
         if not isinstance(self.posterior_, GaussianPosterior | Ensemble):
             raise InputError(f"{type(self).__name__} has no joint covariance in closed form. Use sample_y.")
-        mean, covariance = self.posterior_.predict_joint(inputs)
-        return covariance if self.likelihood_.additive else covariance_of(self.likelihood_.mean, mean, covariance)
+        if self.likelihood_.additive:
+            return self.posterior_.predict_joint(inputs)[1]
+        within = np.zeros((len(inputs), len(inputs)))
+        means = []
+        for weight, posterior, likelihood in self._members():
+            mean, covariance = cast(GaussianPosterior, posterior).predict_joint(inputs)
+            within += weight * covariance_of(likelihood.mean, mean, covariance)
+            means.append(likelihood.function_moments(mean, covariance.diagonal().clip(min=0))[0])
+        weights = [member.weight for member in self._members()]
+        return within + np.cov(np.transpose(means), aweights=weights, ddof=0)
 
     def predict_summary(self, X: ArrayLike, level: float = 0.95) -> tuple[Array, Array, Array, Array]:
         """New observations' mean and sd, and the lower and upper ends of their central interval at `level`."""

@@ -152,7 +152,7 @@ def _table_column(old: _Object, encoded: list[Tree]) -> Fields:
     name = old["name"]
     missing = f"{name} is missing"
     kind = "category" if old["kind"] == "text" else old["kind"]
-    labels: list[Tree] = [name, missing] if old["has_gaps"] else [name]
+    labels: list[Tree] = [name, missing] if old.typed("has_gaps", bool) else [name]
     if kind == "category":
         labels = [f"{name}={category}" if category else missing for category in old.typed("marked", list)]
     if any(label not in encoded for label in labels):

@@ -173,3 +173,35 @@ def test_tables_with_nothing_in_them_to_shape(kind, rng):
     mean, sd = GPRegressor().fit(X, y).predict(X, return_std=True)
     assert mean.mean() == pytest.approx(y.mean(), abs=0.15)
     assert sd.max() < 1e-3 if kind == "an exact plane" else np.mean(sd**2) > 0.1 * y.var()
+
+
+def test_precise_replicates_at_a_few_settings_are_not_taken_for_copies(rng):
+    x = np.repeat(np.arange(5.0), 12)[:, None]
+    y = np.array([3.0, -2, 5, 0, 4]).repeat(12) + 0.02 * rng.standard_normal(60)
+    _, sd = GPRegressor().fit(x, y).predict(x[::12], return_std=True)
+    assert_allclose(sd, 0.02, rtol=0.4)
+
+
+@pytest.mark.parametrize("shape", [np.exp, lambda z: np.maximum(z, 0)], ids=["positive", "floor"])
+def test_one_negative_mistake_changes_little(shape, rng):
+    x = rng.uniform(-3, 3, (1200, 1))
+    y = shape(1.5 * np.sin(x[:, 0]) + 0.3 * rng.standard_normal(1200))
+    spoilt = np.append(-9.0, y[1:200])
+    clean, other = (GPRegressor().fit(x[:200], z).log_density(x[200:], y[200:]).mean() for z in (y[:200], spoilt))
+    assert other == pytest.approx(clean, abs=0.1)
+
+
+def test_a_linear_mean_with_a_coefficient_that_one_row_decides(rng):
+    X = np.column_stack([rng.uniform(-3, 3, 80), np.arange(80) == 0])
+    y = 2 * X[:, 0] + 0.1 * rng.standard_normal(80)
+    assert GPRegressor(mean="linear").fit(X, y).noise_variance_ == pytest.approx(0.01, rel=0.5)
+
+
+def test_a_floor_s_probability_is_at_most_one_and_the_covariance_is_one(rng):
+    x = rng.uniform(-3, 3, (60, 1))
+    y = 1e-6 * np.maximum(2 * np.sin(x[:, 0]) + 0.1 * rng.standard_normal(60), 0)
+    model = GPRegressor().fit(x, y)
+    grid = np.linspace(-6, 6, 50)[:, None]
+    assert np.log(0.95) < model.log_density(grid, np.zeros(50)).max() <= 1e-12
+    eigenvalues = np.linalg.eigvalsh(model.predict(grid, return_cov=True)[1])
+    assert eigenvalues[0] > -1e-6 * eigenvalues[-1]

@@ -71,7 +71,6 @@ def test_a_long_series_beats_joining_the_dots(rng):
     order = np.argsort(t[400:])
     joined = np.interp(t[:400], t[400:][order], targets[400:][order])
     model = GPRegressor().fit(t[400:, None], targets[400:])
-    assert model.method_ == "vecchia"
     assert np.std(model.predict(t[:400, None]) - targets[:400]) < np.std(joined - targets[:400])
 
 

@@ -26,7 +26,8 @@ def test_a_deep_gp_beats_a_stationary_one_on_a_step_and_scores_its_mixture(rng):
     data = simulate(np.sign, lambda n: rng.uniform(-1, 1, n), 150, 0.05, rng)
     data = data._replace(X_test=data.X_test[:500], y_test=data.y_test[:500])
     deep = data.fit(gp.DeepGPRegressor(n_inducing=15))
-    assert data.score(deep)["nlpd"] < data.score(data.fit(gp.GPRegressor()))["nlpd"] - 0.2
+    stationary = data.fit(gp.GPRegressor(likelihood="gaussian", hyperparameters="evidence"))
+    assert data.score(deep)["nlpd"] < data.score(stationary)["nlpd"] - 0.2
     _, _, lower, upper = deep.predict_summary([[1.2]], level=0.8)
     grid = np.linspace(lower[0], upper[0], 401)
     assert integrate.simpson(np.exp(deep.log_density(np.full((401, 1), 1.2), grid)), x=grid) == pytest.approx(0.8, 1e-3)

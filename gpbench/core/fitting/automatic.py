@@ -22,6 +22,7 @@ FREEDOMS = {
     "censored": Freedoms(limits=True),
 }
 CLOSE = 1e-3  # of the target's variance: repeats that differ by more are plainly separate observations
+INPUTS_A_COPY = 4  # with fewer distinct inputs for each repeat, it is a replicated design
 TOO_ALIKE = 10.0  # times less than the noise between different inputs
 
 
@@ -44,13 +45,14 @@ def merge_copies(task: Task) -> tuple[Task, Array | None]:
     """The task with rows of equal inputs averaged, and each row's group, if they are copies of one observation.
 
     Repeats that agree far better than the noise allows are the same specimen read twice, or the same row entered
-    twice. Taken as independent, they would prove that there is no noise.
+    twice. Taken as independent, they would prove that there is no noise. But if the means are too few to show a
+    function at all, what looks like noise between them is the function.
     """
     X = task.X
     directions = np.random.default_rng(0).standard_normal(X.shape[1]) / column_units(X)
     fingerprints = sum((column - column[0]) * direction for column, direction in zip(X.T, directions))
     _, firsts, groups, sizes = np.unique(fingerprints, return_index=True, return_inverse=True, return_counts=True)
-    if len(firsts) in (1, len(X)):
+    if len(firsts) == len(X) or len(firsts) < INPUTS_A_COPY * sizes.mean():
         return task, None
     order = np.argsort(firsts)
     groups = np.argsort(order)[groups]
@@ -61,6 +63,6 @@ def merge_copies(task: Task) -> tuple[Task, Array | None]:
     merged = replace(task, X=X[firsts[order]], y=means)
     if within:
         between = Stages(merged).explore(Gaussian(), means - means.mean(), means.var()).noise.noise_variance
-        if between < TOO_ALIKE * within:
+        if not TOO_ALIKE * within <= between < means.var() / 2:
             return task, None
     return merged, groups

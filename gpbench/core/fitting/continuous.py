@@ -96,7 +96,8 @@ class Draft:
     def log_jacobian(self) -> float:
         """What turns a density of the modelled values into one of the targets."""
         y = self.stages.task.y
-        return float(self.warp.log_slope(y[sides(self.warp, y) == 0]).sum())
+        free = y[sides(self.warp, y) == 0]
+        return float(self.warp.log_slope(free.clip(self.warp.low, self.warp.high)).sum())
 
     @property
     def score(self) -> float:
@@ -132,9 +133,12 @@ class Draft:
         return Flexible(shape.scale, self.warp, shape.degrees, shape.field).with_relative_noise(shape.relative)
 
     def with_cavities(self) -> "Draft":
-        """Predict each row from the others."""
-        solver = self.stages.quick_solver(self.state.kernel)
-        return replace(self, cavities=PseudoTargets(self.state.y, self.state.noise).cavities(solver))
+        """Predict each row from the others. One that they say nothing about is taken at its word."""
+        state = self.state
+        mean, variance = PseudoTargets(state.y, state.noise).cavities(self.stages.quick_solver(state.kernel))
+        alone = variance > 1e6 * state.variance
+        cavities = Cavities(np.where(alone, state.y, mean), np.where(alone, state.variance, variance))
+        return replace(self, cavities=cavities)
 
     def with_noise_fitted(self) -> "Draft":
         """Shape the noise to the cavities, and restate the rows as normal ones."""

@@ -231,7 +231,7 @@ def fit_noise(
     constant = NoiseShape(np.exp(start + shift), degrees=degrees, cost=0.0 if degrees is None else TAIL_COST)
     if not varying or not np.ptp(X[rows], axis=0).any():
         return constant
-    inputs = np.column_stack([X[rows], around.mean])
+    inputs = np.column_stack([tamed(column) for column in (*X[rows].T, around.mean)])
     robust = last.degrees or (10.0 if tails else None)
     field, level, complexity = _varying(some, around, inputs, relevance, start + shift, robust)
     values = field(X, cavities.mean)

@@ -52,7 +52,9 @@ def default_kernel(X: Array, coded: Sequence[int] = ()) -> Kernel:
         return Sum(Constant(), *effects)
     columns = varying.tolist() if 0 < len(varying) < X.shape[1] else None
     curved = Matern(1.5, ard=True, columns=columns, units="sd")
-    plane = [Linear(columns=columns, units="sd")] if len(X) <= DENSE_ROWS else []
+    # A wild input would swamp the Gram matrix's digits through a plane, which alone grows with distance.
+    has_plane = len(X) <= DENSE_ROWS and np.all(np.ptp(X, axis=0) <= 1e4 * column_spread(X))
+    plane = [Linear(columns=columns, units="sd")] if has_plane else []
     return Sum(curved, *plane, *effects) if plane or effects else curved
 
 

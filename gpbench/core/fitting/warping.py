@@ -17,24 +17,29 @@ LOG_COST = 0.5  # nats that the plain logarithm must gain, since so many targets
 BEND_COST = 2.0  # and that any other bend must
 
 
-def straight(y: Array, limits: bool) -> Warp:
-    """No bend, and a limit wherever far more targets lie on the extreme value than on any near it."""
+def _pile(y: Array) -> float | None:
+    """The least value, if far more targets lie on it than on any near it. A few mistakes may lie below a large pile."""
     values, counts = np.unique(y, return_counts=True)
+    commonest = counts.argmax()
+    is_large = counts[commonest] >= len(y) / 10 and counts[:commonest].sum() <= len(y) // 100
+    first = commonest if is_large else 0
+    nearby = counts[first + 1 : first + 6].max(initial=0)
+    return float(values[first]) if nearby and counts[first] >= 2 + 2 * nearby else None
 
-    def piled(counts: Array) -> bool:
-        return limits and bool(counts[0] >= 2 + 2 * counts[1:6].max())
 
-    floor = piled(counts)
+def straight(y: Array, limits: bool) -> Warp:
+    """No bend, and a limit at either end where the targets pile up."""
+    floor = _pile(y) if limits else None
+    ceiling = _pile(-y) if limits else None
     tame = tamed(y)
-    low = values[0] if floor else tame.min()
-    high = values[-1] if piled(counts[::-1]) else tame.max()
-    return Warp(float(tame.mean()), float(low), float(high), floor=floor, ceiling=piled(counts[::-1]))
+    low = float(tame.min()) if floor is None else floor
+    high = float(tame.max()) if ceiling is None else -ceiling
+    return Warp(float(tame.mean()), low, high, floor=floor is not None, ceiling=ceiling is not None)
 
 
 def sides(warp: Warp, y: Array) -> Array:
     """-1 for a target on the floor, 1 for one on the ceiling, and otherwise 0."""
-    least, greatest = warp.support
-    return np.select([y <= least, y >= greatest], [-1, 1], 0)
+    return np.select([warp.floor & (y <= warp.low), warp.ceiling & (y >= warp.high)], [-1, 1], 0)
 
 
 def bent(warp: Warp, asymptote: float, y: Array) -> Warp:

@@ -87,7 +87,9 @@ class BasisPosterior(ExactPosterior):
         return linalg.add_outer(self.factor.inverse(overwrite), self.directions, weight=-1.0)
 
     def _precision_diagonal(self) -> Array:
-        return self.factor.inverse_diagonal() - linalg.column_norms(self.directions.T)
+        known = self.factor.inverse_diagonal()
+        # It is 0 but for rounding where a row alone decides a coefficient.
+        return np.maximum(known - linalg.column_norms(self.directions.T), 1e-10 * known)
 
     def _mean(self, X: Array) -> Array:
         return super()._mean(X) + dot(self.basis(X), self.coefficients)

@@ -335,7 +335,10 @@ class Hedged(Distribution):
     def _logpdf(self, y: Array) -> Array:
         mean, variance = self.moments()
         hedge = Student(3.0, mean, np.sqrt(variance / 3))
-        return np.logaddexp(np.log1p(-self.SHARE) + self.base._logpdf(y), np.log(self.SHARE) + hedge._logpdf(y))
+        own = self.base._logpdf(y)
+        # What may be a probability, as on a floor, must stay at most 1.
+        spare = np.where(own > 0, hedge._logpdf(y), np.minimum(hedge._logpdf(y), 0))
+        return np.logaddexp(np.log1p(-self.SHARE) + own, np.log(self.SHARE) + spare)
 
     def _cdf(self, y: Array) -> Array:
         return self.base._cdf(y)

@@ -80,7 +80,9 @@ class Ordinal(RegressionLikelihood):
         sized = type(self)(**self.settings() | {"levels": levels})
         counts = np.bincount(sized._places(y), minlength=len(levels)) + 0.5
         shares = Bounded(np.maximum(counts / counts.sum(), LEAST_SHARE), LEAST_SHARE, 1.0)
-        return type(self)(**sized.settings() | {"shares": shares})
+        settings = sized.settings()
+        settings["shares"] = shares
+        return type(self)(**settings)
 
     def centred(self, y: Array) -> tuple[Self, float]:
         """The cut points centre f, and y stays as it is."""
