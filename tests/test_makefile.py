@@ -17,7 +17,8 @@ if [ "$1" = -c ]; then exec "{python}" -c "import sys; sys.version_info = {versi
 @pytest.fixture
 def make(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    monkeypatch.delenv("MAKEFLAGS", raising=False)
+    for name in ("MAKEFLAGS", "VENV"):  # an outer make sets them
+        monkeypatch.delenv(name, raising=False)
     shutil.copy(Path(__file__).parents[1] / "Makefile", tmp_path)
 
     def run(minor):
